@@ -1,0 +1,1 @@
+"""Drives the rig and writes the run folder."""

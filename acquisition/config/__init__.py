@@ -1,0 +1,1 @@
+"""Chips, protocols and rigs, as validated TOML."""

@@ -1,0 +1,103 @@
+"""Chip geometry.
+
+Chip coordinates are in µm: x runs along the traps towards their narrow end and along a row of
+wells, y across the traps and down a column. A *well coordinate* has its origin at the entrance of
+that well's first trap, on its centre line. The chip's origin is well A1's.
+"""
+
+import re
+from string import ascii_uppercase
+from typing import Annotated, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from pydantic import Field, PositiveFloat, model_validator
+
+from acquisition.config.loading import StrictModel
+from acquisition.errors import InputError
+
+
+class TrapGeometry(StrictModel):
+    length_um: PositiveFloat
+    pitch_um: PositiveFloat
+    entrance_width_um: PositiveFloat
+    exit_width_um: PositiveFloat
+    steps_um: tuple[PositiveFloat, ...] = ()
+    """Distances from the entrance at which the ceiling steps down."""
+    heights_um: tuple[PositiveFloat, ...] | None = None
+    """One per section, from the entrance. Volume stays empty without them."""
+
+    @model_validator(mode="after")
+    def _check_sections(self) -> Self:
+        edges_um = [0.0, *self.steps_um, self.length_um]
+        if np.any(np.diff(edges_um) <= 0):
+            raise ValueError("steps_um must rise, and lie inside the trap")
+        if self.heights_um is not None and len(self.heights_um) != len(self.steps_um) + 1:
+            raise ValueError(f"heights_um needs {len(self.steps_um) + 1} values, one per section")
+        if max(self.entrance_width_um, self.exit_width_um) >= self.pitch_um:
+            raise ValueError("a trap must be narrower than pitch_um")
+        return self
+
+    def width_um_at(self, x_um: ArrayLike) -> NDArray[np.float64]:
+        ends_um = [self.entrance_width_um, self.exit_width_um]
+        return np.interp(np.asarray(x_um, dtype=float), [0, self.length_um], ends_um)
+
+    def height_um_at(self, x_um: ArrayLike) -> NDArray[np.float64] | None:
+        if self.heights_um is None:
+            return None
+        return np.asarray(np.take(self.heights_um, np.searchsorted(self.steps_um, x_um)), float)
+
+
+class Chip(StrictModel):
+    name: str
+    rows: Annotated[int, Field(ge=1, le=26)]
+    columns: Annotated[int, Field(ge=1, le=48)]
+    well_pitch_um: PositiveFloat
+    fields_per_well: Annotated[int, Field(ge=1, le=100)]
+    traps_per_field: Annotated[int, Field(ge=1, le=100)]
+    field_center_x_um: float
+    """Where along the traps a field is centred. It shows only part of their length."""
+    fiducial_um: tuple[float, float]
+    """The fiducial's centre, in well coordinates."""
+    trap: TrapGeometry
+
+    @property
+    def row_names(self) -> list[str]:
+        return list(ascii_uppercase[: self.rows])
+
+    @property
+    def wells(self) -> list[str]:
+        return [f"{row}{column + 1}" for row in self.row_names for column in range(self.columns)]
+
+    def well_name(self, typed: str) -> str:
+        """`a01` -> `A1`."""
+        match = re.fullmatch(r"([A-Z])\s*0*([0-9]{1,2})", typed.strip().upper())
+        if match is None or (name := match[1] + match[2]) not in self.wells:
+            raise InputError(
+                "unknown_well",
+                f"Chip {self.name} has no well {typed!r}.",
+                f"Its wells are A1 to {self.wells[-1]}.",
+            )
+        return name
+
+    def well_origin_um(self, well: str) -> NDArray[np.float64]:
+        row, column = well_indices(well)
+        return np.array([column, row]) * self.well_pitch_um
+
+    def trap_y_um(self, field: int, trap: float) -> float:
+        """The centre line of a field's trap (both count from 0), in well coordinates."""
+        return (field * self.traps_per_field + trap) * self.trap.pitch_um
+
+    def field_center_um(self, field: int) -> NDArray[np.float64]:
+        """In well coordinates."""
+        middle = (self.traps_per_field - 1) / 2
+        return np.array([self.field_center_x_um, self.trap_y_um(field, middle)])
+
+    def with_trap_heights(self, heights_um: tuple[float, ...]) -> "Chip":
+        trap = TrapGeometry.model_validate({**self.trap.model_dump(), "heights_um": heights_um})
+        return self.model_copy(update={"trap": trap})
+
+
+def well_indices(well: str) -> tuple[int, int]:
+    """Row and column, from 0."""
+    return ascii_uppercase.index(well[0]), int(well[1:]) - 1

@@ -1,0 +1,64 @@
+"""Finds and validates TOML settings."""
+
+import tomllib
+from pathlib import Path
+from typing import Literal, TypeVar
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+import hardware_configs
+from acquisition.errors import InputError
+
+Kind = Literal["chips", "protocols", "rigs"]
+SHIPPED_FOLDER = Path(hardware_configs.__file__).parent
+
+
+class StrictModel(BaseModel):
+    """Immutable, and refuses unknown keys so that a misspelt setting is never ignored."""
+
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True
+    )
+
+
+Model = TypeVar("Model", bound=BaseModel)
+
+
+def named_files(kind: Kind, lab_folder: Path | None = None) -> dict[str, Path]:
+    """Shipped files by name, and those in `<lab_folder>/<kind>/`, which take precedence."""
+    folders = [SHIPPED_FOLDER] if lab_folder is None else [SHIPPED_FOLDER, lab_folder]
+    return {path.stem: path for root in folders for path in sorted((root / kind).glob("*.toml"))}
+
+
+def find_named(kind: Kind, name: str, lab_folder: Path | None = None) -> Path:
+    """Looks the name up in a listing, so that it never becomes part of a path."""
+    files = named_files(kind, lab_folder)
+    if name.lower() not in (by_lowercase := {key.lower(): path for key, path in files.items()}):
+        noun = kind.removesuffix("s")
+        raise InputError(
+            f"unknown_{noun}", f"There is no {noun} {name!r}.", f"Choose from: {', '.join(files)}."
+        )
+    return by_lowercase[name.lower()]
+
+
+def find_file(kind: Kind, name_or_file: str | Path) -> Path:
+    """For the command line, where a path is as good as a name."""
+    path = Path(name_or_file)
+    return path if path.suffix.lower() == ".toml" else find_named(kind, str(name_or_file))
+
+
+def describe_problems(error: ValidationError) -> str:
+    return "; ".join(
+        f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}".removeprefix(": ")
+        for problem in error.errors()
+    )
+
+
+def read_toml(path: Path, model: type[Model]) -> Model:
+    try:
+        return model.model_validate(tomllib.loads(path.read_text(encoding="utf-8-sig")))
+    except ValidationError as error:
+        cause = describe_problems(error)
+    except (OSError, ValueError) as error:
+        cause = str(error)
+    raise InputError("bad_settings", f"{path}: {cause}.", "Correct the file, saved as UTF-8.")

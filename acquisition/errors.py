@@ -1,0 +1,38 @@
+"""Foreseen failures. Each carries a stable code and what to do next."""
+
+
+class NemascopeError(Exception):
+    """A failure that a person can act on, so it is shown without a traceback."""
+
+    def __init__(self, code: str, message: str, remedy: str = "") -> None:
+        super().__init__(code, message, remedy)  # all three, so that it survives pickling
+        self.code = code
+        self.message = message
+        self.remedy = remedy
+
+    def __str__(self) -> str:
+        return f"{self.message} {self.remedy}".strip()
+
+
+class InputError(NemascopeError):
+    """A request, setting or file that cannot be used as given."""
+
+
+class NotFoundError(NemascopeError):
+    """The named run, field or other resource does not exist."""
+
+
+class ConflictError(NemascopeError):
+    """The action is valid, but not in the present state."""
+
+
+class DeviceError(NemascopeError):
+    """A device refused, timed out, or reported something other than what was asked of it."""
+
+
+class PressureError(DeviceError):
+    """The pressure is not what the worms need."""
+
+
+class StoreError(NemascopeError):
+    """Data could not be written, or is missing or damaged."""

@@ -1,0 +1,1 @@
+"""A virtual chip behind virtual devices, with its ground truth."""

@@ -1,0 +1,1 @@
+"""Turns run folders into measurements, statistics and reports."""

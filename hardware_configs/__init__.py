@@ -1,0 +1,1 @@
+"""Data only: the rigs, chips and protocols that ship with nemascope."""

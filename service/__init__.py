@@ -1,0 +1,1 @@
+"""The daemon, its REST API, the command line and the web console."""

@@ -1,0 +1,1 @@
+"""The `nemascope` command. Commands import what they need when they run, to start fast."""

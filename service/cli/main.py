@@ -1,0 +1,22 @@
+"""Assembles the commands, and shows foreseen failures without a traceback."""
+
+import sys
+
+import typer
+
+from acquisition.errors import NemascopeError
+
+app = typer.Typer(
+    help="Trap, image and measure C. elegans, through to EC10 and LOAEL.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+
+
+def main() -> None:
+    try:
+        app()
+    except NemascopeError as error:
+        typer.echo(f"Error: {error}", err=True)
+        sys.exit(1)

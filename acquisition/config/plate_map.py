@@ -1,0 +1,51 @@
+"""What each well was treated with."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, NonNegativeFloat, model_validator
+
+from acquisition.config.chip import Chip
+from acquisition.config.loading import StrictModel
+from acquisition.errors import InputError
+
+Role = Literal["treated", "vehicle", "positive", "untreated"]
+
+
+class PlateMapEntry(StrictModel):
+    well: Annotated[str, Field(max_length=8)]
+    compound: Annotated[str, Field(min_length=1, max_length=200)]
+    dose: NonNegativeFloat | None = None
+    unit: Annotated[str, Field(max_length=20)] | None = None
+    control: bool = False
+    """True for the vehicle, which doses are compared with, and for no other kind of control."""
+    role: Role = "treated"
+
+    @model_validator(mode="before")
+    @classmethod
+    def _derive_role_or_control(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        role = given.get("role", "vehicle" if given.get("control") else "treated")
+        return {"control": role == "vehicle", **given, "role": role}
+
+    @model_validator(mode="after")
+    def _check_role(self) -> Self:
+        if self.control != (self.role == "vehicle"):
+            raise ValueError("control is true for the role 'vehicle' and for no other")
+        if self.role == "treated" and self.dose is None:
+            raise ValueError(f"well {self.well} is treated but has no dose")
+        return self
+
+
+def check_plate_map(entries: Sequence[PlateMapEntry], chip: Chip) -> tuple[PlateMapEntry, ...]:
+    """The same entries under the chip's own well names, in its order."""
+    named = [entry.model_copy(update={"well": chip.well_name(entry.well)}) for entry in entries]
+    if repeated := [well for well, n in Counter(entry.well for entry in named).items() if n > 1]:
+        raise InputError(
+            "repeated_well",
+            f"The plate map lists {', '.join(repeated)} more than once.",
+            "Give each well one entry.",
+        )
+    return tuple(sorted(named, key=lambda entry: chip.wells.index(entry.well)))

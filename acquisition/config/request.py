@@ -1,0 +1,27 @@
+"""What a technician asks for."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from acquisition.config.loading import StrictModel
+from acquisition.config.plate_map import PlateMapEntry
+from acquisition.config.protocol import Protocol
+
+MAX_WELLS = 26 * 48
+ShortText = Annotated[str, Field(min_length=1, max_length=200)]
+
+
+class RunRequest(StrictModel):
+    name: ShortText
+    wells: Annotated[tuple[ShortText, ...], Field(min_length=1, max_length=MAX_WELLS)] | None = None
+    """If left out: the plate map's wells, or with no plate map every well."""
+    protocol: ShortText | Protocol = "standard"
+    """A protocol's name, or its settings."""
+    chip: ShortText | None = None
+    """The chip type. If left out, the one that the rig file names."""
+    chip_id: ShortText | None = None
+    plate_map: Annotated[tuple[PlateMapEntry, ...], Field(max_length=MAX_WELLS)] | None = None
+    operator: ShortText | None = None
+    a1_confirmed: bool = False
+    """The operator has seen that A1 lies where it was taught. Needed if the chip cannot prove it."""

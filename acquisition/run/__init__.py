@@ -1,0 +1,1 @@
+"""Takes a chip from request to stored plate."""

@@ -1,0 +1,85 @@
+"""What the rig's owner tells other processes. Importing this loads no driver."""
+
+from acquisition.config.chip import Chip
+from acquisition.config.loading import StrictModel
+from acquisition.config.plate_map import PlateMapEntry
+from acquisition.config.pressure import PressureSnapshot
+from acquisition.config.protocol import Protocol
+from acquisition.errors import NemascopeError
+from acquisition.store.records import FieldKey
+from acquisition.store.states import State
+
+
+class Problem(StrictModel):
+    code: str
+    message: str
+    remedy: str = ""
+
+    @classmethod
+    def of(cls, error: NemascopeError) -> "Problem":
+        return cls(code=error.code, message=error.message, remedy=error.remedy)
+
+
+class Preflight(StrictModel):
+    """A request as it would run. What could not be resolved is empty, and a problem says why."""
+
+    problems: tuple[Problem, ...] = ()
+    """Any one of these stops the run from starting."""
+    warnings: tuple[Problem, ...] = ()
+    chip: Chip | None = None
+    protocol: Protocol | None = None
+    wells: tuple[str, ...] = ()
+    plate_map: tuple[PlateMapEntry, ...] | None = None
+    fields_total: int | None = None
+    frames_total: int | None = None
+    loading_s: float | None = None
+    imaging_s: float | None = None
+    """From the start of alignment to the last frame."""
+    disk_needed_bytes: int | None = None
+    disk_free_bytes: int | None = None
+
+
+class RunSnapshot(StrictModel):
+    """The run that is on the rig."""
+
+    id: str
+    state: State
+    pause_requested: bool = False
+    """The run will pause once the field or cycle under way is done."""
+    current_field: FieldKey | None = None
+    fields_stored: int = 0
+    cycles_done: int = 0
+    cycles_total: int = 0
+    eta_s: float | None = None
+    """Until the last frame. Empty while the run waits for a person."""
+    cause: Problem | None = None
+    """The fault that stopped it."""
+
+
+class RigSnapshot(StrictModel):
+    """Taken without a call to any device."""
+
+    rig: str
+    simulated: bool
+    run: RunSnapshot | None = None
+    chip_held_for: str | None = None
+    """The run that the rig is taken by: one under way, or a stopped one that still holds worms."""
+    pressure: PressureSnapshot
+    stalled_s: float = 0.0
+    """How long the device call under way has taken. It grows without end if a driver hangs."""
+    calibrated: bool = True
+
+
+class StagePosition(StrictModel):
+    x_um: float
+    y_um: float
+    z_um: float
+
+
+class Check(StrictModel):
+    """One line of `nemascope doctor`."""
+
+    name: str
+    ok: bool
+    detail: str
+    remedy: str = ""

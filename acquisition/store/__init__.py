@@ -1,0 +1,1 @@
+"""The run folder: its record, journal and OME-Zarr plate."""

@@ -1,0 +1,73 @@
+"""File operations that survive a power cut, and name the cause when they cannot be done."""
+
+import errno
+import os
+import sys
+import time
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from acquisition.errors import StoreError
+
+_LOCK_RETRY_DELAYS_S = (0.02, 0.05, 0.1, 0.3, 0.5, 1.0)
+
+
+@contextmanager
+def storing(what: object) -> Iterator[None]:
+    """Turns a failed write into a StoreError. tensorstore reports those as ValueError."""
+    try:
+        yield
+    except (OSError, ValueError) as error:
+        if getattr(error, "errno", None) == errno.ENOSPC or "RESOURCE_EXHAUSTED" in str(error):
+            raise StoreError(
+                "disk_full", f"The disk filled while writing {what}.", "Free space, then resume."
+            ) from error
+        raise StoreError(
+            "write_failed", f"Could not write {what}: {error}", "Check the disk, then resume."
+        ) from error
+
+
+def flush_folder(folder: Path) -> None:
+    """Makes a new or renamed entry durable. Windows has no such call: NTFS journals them."""
+    if sys.platform != "win32":
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+def move(source: Path, target: Path) -> None:
+    """An atomic rename. On Windows a virus scanner or a reader can lock either side briefly."""
+    for delay_s in _LOCK_RETRY_DELAYS_S:
+        try:
+            source.replace(target)
+            break
+        except PermissionError:
+            time.sleep(delay_s)
+    else:
+        source.replace(target)
+    flush_folder(target.parent)
+
+
+def make_folder(folder: Path) -> None:
+    if not folder.is_dir():
+        make_folder(folder.parent)
+        folder.mkdir(exist_ok=True)
+        flush_folder(folder.parent)
+
+
+def write_file(path: Path, content: bytes | str) -> None:
+    """Readers see the old content or the new, never a part."""
+    make_folder(path.parent)
+    draft = path.with_name(f".{uuid.uuid4().hex[:8]}.tmp")
+    try:
+        with draft.open("wb") as file:
+            file.write(content.encode() if isinstance(content, str) else content)
+            file.flush()
+            os.fsync(file.fileno())
+        move(draft, path)
+    finally:
+        draft.unlink(missing_ok=True)

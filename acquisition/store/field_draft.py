@@ -1,0 +1,90 @@
+"""Writes a field aside, so that it enters the plate whole or not at all."""
+
+import shutil
+import uuid
+
+import cv2
+import numpy as np
+import tensorstore as ts
+
+from acquisition.errors import StoreError
+from acquisition.store import ngff
+from acquisition.store.durable import make_folder, storing
+from acquisition.store.records import FieldKey, FieldLayout, FieldRecord, Pixels, Plane, checksum
+from acquisition.store.run_folder import RunFolder
+
+
+def reduce_frame(pixels: Pixels, factor: int) -> Pixels:
+    """The mean of the middle 2 x 2 pixels of each block: a fraction of the cost of all of them."""
+    height, width = (max(1, side // factor) for side in pixels.shape)
+    whole_blocks = pixels[: height * factor, : width * factor]
+    return np.asarray(cv2.resize(whole_blocks, (width, height), interpolation=cv2.INTER_LINEAR))
+
+
+class FieldDraft:
+    """`write` may be called from several threads at once."""
+
+    def __init__(self, run: RunFolder, key: FieldKey, layout: FieldLayout) -> None:
+        self._run, self._key, self._layout = run, key, layout
+        self._folder = run.drafts_folder / uuid.uuid4().hex[:8]
+        self._checksums: dict[Plane, str] = {}
+        self._reduced: dict[Plane, Pixels] = {}
+        with storing(f"field {key}"):
+            make_folder(self._folder)
+            self._array = ngff.create_array(
+                self._folder / ngff.FULL_LEVEL, layout.shape, file_per_frame=True
+            )
+
+    def write(self, plane: Plane, pixels: Pixels) -> None:
+        """Returns once the frame is on disk. `pixels` must not change meanwhile."""
+        if pixels.dtype != np.uint16 or pixels.shape != self._layout.shape[3:]:
+            raise StoreError(
+                "wrong_frame_shape",
+                f"Field {self._key} takes {self._layout.shape[3:]} uint16 frames, "
+                f"not {pixels.shape} {pixels.dtype}.",
+            )
+        with storing(f"field {self._key}"):
+            self._array[plane].write(pixels, can_reference_source_data_indefinitely=True).result()
+        self._reduced[plane] = reduce_frame(pixels, self._layout.reduction)
+        self._checksums[plane] = checksum(pixels)
+
+    def land(self, record: FieldRecord) -> FieldRecord:
+        """Moves the field into the plate. Returns its record, now with checksums."""
+        planes = [frame.plane for frame in record.frames]
+        if not planes or sorted(planes) != sorted(self._checksums):
+            raise StoreError(
+                "field_incomplete",
+                f"Field {self._key} lists {len(planes)} frames; {len(self._checksums)} are written.",
+            )
+        checksums = tuple(self._checksums[plane] for plane in planes)
+        record = record.model_copy(update={"checksums": checksums})
+        with storing(f"field {self._key}"):
+            self._write_reduced_level()
+            ngff.write_group(
+                self._folder,
+                ngff.image_metadata(str(self._key), self._layout, self._display_windows()),
+                nemascope=record.model_dump(mode="json"),
+            )
+            self._run.admit(self._key, self._folder)
+        self._run.journal.append(
+            "field", **self._key._asdict(), attempt=record.attempt, flags=record.flags
+        )
+        return record
+
+    def discard(self) -> None:
+        shutil.rmtree(self._folder, ignore_errors=True)
+
+    def _write_reduced_level(self) -> None:
+        shape = (*self._layout.shape[:3], *next(iter(self._reduced.values())).shape)
+        array = ngff.create_array(self._folder / ngff.REDUCED_LEVEL, shape, file_per_frame=False)
+        with ts.Transaction() as transaction:  # so that the one shard is written once
+            for plane, pixels in self._reduced.items():
+                array.with_transaction(transaction)[plane].write(pixels).result()
+
+    def _display_windows(self) -> list[tuple[int, int]]:
+        windows = []
+        for channel_index in range(len(self._layout.channels)):
+            frames = [pixels for plane, pixels in self._reduced.items() if plane.c == channel_index]
+            sample = np.stack([pixels[::4, ::4] for pixels in frames[-self._layout.slices :]])
+            windows.append((int(sample.min()), int(sample.max())))
+        return windows

@@ -1,0 +1,82 @@
+"""Reads a field that has landed."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import tensorstore as ts
+
+from acquisition.config.protocol import Channel
+from acquisition.errors import NotFoundError, StoreError
+from acquisition.store import ngff
+from acquisition.store.records import FieldRecord, Pixels, Plane, checksum
+
+ALL = slice(None)
+
+
+class StoredField:
+    """What was not acquired, or is missing or damaged, raises: it never reads as zeros."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        with self._reading():
+            group = json.loads((folder / "zarr.json").read_bytes())
+            self.record = FieldRecord.model_validate(group["attributes"]["nemascope"])
+        self._levels: dict[str, ts.TensorStore] = {}
+
+    def read(
+        self,
+        channel: Channel,
+        t: int | None = None,
+        z: int | slice = ALL,
+        rows: slice = ALL,
+        *,
+        reduced: bool = False,
+    ) -> Pixels:
+        """A ZYX stack, or a YX plane for one `z`. By default the channel's last time point."""
+        layout, acquired = self.record.layout, self.record.time_indices(channel)
+        if not acquired or t not in (None, *acquired):
+            when = "" if t is None else f" at time point {t}"
+            raise NotFoundError("not_acquired", f"Field {self.record.key} has no {channel}{when}.")
+        if isinstance(z, int) and not 0 <= z < layout.slices:
+            raise NotFoundError("not_acquired", f"Field {self.record.key} has no slice {z}.")
+        level = ngff.REDUCED_LEVEL if reduced else ngff.FULL_LEVEL
+        with self._reading():
+            if level not in self._levels:
+                self._levels[level] = ngff.open_array(self.folder / level)
+            array = self._levels[level]
+            # tensorstore neither clips slices nor counts from the end, as NumPy does.
+            z = z if isinstance(z, int) else slice(*z.indices(layout.slices))
+            rows = slice(*rows.indices(array.shape[-2]))
+            t = acquired[-1] if t is None else t
+            pixels: Pixels = array[t, layout.channels.index(channel), z, rows].read().result()
+        return pixels
+
+    def read_plane(self, plane: Plane, *, reduced: bool = False) -> Pixels:
+        return self.read(self.record.layout.channels[plane.c], plane.t, plane.z, reduced=reduced)
+
+    def damaged_planes(self) -> list[Plane]:
+        """Decodes every frame, one at a time, and compares it with its checksum."""
+        damaged = []
+        for frame, expected in zip(self.record.frames, self.record.checksums, strict=True):
+            try:
+                self.read_plane(frame.plane, reduced=True)
+                intact = checksum(self.read_plane(frame.plane)) == expected
+            except StoreError:
+                intact = False
+            if not intact:
+                damaged.append(frame.plane)
+        return damaged
+
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
+        try:
+            yield
+        except (OSError, ValueError, KeyError) as error:
+            cause = str(error).split(" [", 1)[0]  # tensorstore appends its whole spec
+            raise StoreError(
+                "field_damaged",
+                f"Could not read {self.folder}: {cause}",
+                "Run `nemascope verify`, and restore the field from a copy.",
+            ) from error

@@ -1,0 +1,132 @@
+"""OME-NGFF 0.5 metadata, and the Zarr v3 arrays beneath it."""
+
+import json
+from collections.abc import Sequence
+from math import ceil
+from pathlib import Path
+from typing import Any
+
+import tensorstore as ts
+
+from acquisition.config.chip import Chip, well_indices
+from acquisition.store.durable import write_file
+from acquisition.store.records import FieldLayout
+
+Json = dict[str, Any]
+
+NGFF_VERSION = "0.5"
+FULL_LEVEL, REDUCED_LEVEL = "0", "1"
+_BANDS_PER_FRAME = 8  # about one trap each, so that a trap is read without the rest of its frame
+_CHANNEL_LOOKS = {"brightfield": ("Brightfield", "FFFFFF"), "gfp": ("GFP", "00FF00")}
+_BYTES = {"name": "bytes", "configuration": {"endian": "little"}}
+_CRC = {"name": "crc32c"}
+_BLOSC = {
+    "name": "blosc",
+    "configuration": {"cname": "lz4", "clevel": 1, "shuffle": "bitshuffle", "typesize": 2},
+}
+
+
+def write_group(folder: Path, ome: Json | None = None, **attributes: Any) -> None:
+    """Written here, not by zarr, so that it is flushed and replaced atomically."""
+    if ome is not None:
+        attributes = {"ome": {"version": NGFF_VERSION, **ome}, **attributes}
+    content = json.dumps({"zarr_format": 3, "node_type": "group", "attributes": attributes})
+    path = folder / "zarr.json"
+    if not path.exists() or path.read_bytes() != content.encode():
+        write_file(path, content)
+
+
+def plate_metadata(name: str, chip: Chip, wells: Sequence[str], field_count: int) -> Json:
+    def describe(well: str) -> Json:
+        row, column = well_indices(well)
+        return {"path": f"{well[0]}/{well[1:]}", "rowIndex": row, "columnIndex": column}
+
+    return {
+        "plate": {
+            "version": NGFF_VERSION,
+            "name": name,
+            "rows": [{"name": row} for row in chip.row_names],
+            "columns": [{"name": str(column + 1)} for column in range(chip.columns)],
+            "wells": [describe(well) for well in wells],
+            "field_count": field_count,
+        }
+    }
+
+
+def well_metadata(fields: Sequence[int]) -> Json:
+    return {"well": {"images": [{"path": str(field)} for field in fields]}}
+
+
+def image_metadata(name: str, layout: FieldLayout, windows: Sequence[tuple[int, int]]) -> Json:
+    """`windows` are each channel's darkest and brightest values to display."""
+
+    def level(path: str, factor: int) -> Json:
+        pixel_um = layout.pixel_size_um * factor
+        shift_um = (pixel_um - layout.pixel_size_um) / 2
+        scale = [layout.interval_s or 1.0, 1.0, layout.z_step_um or 1.0, pixel_um, pixel_um]
+        return {
+            "path": path,
+            "coordinateTransformations": [
+                {"type": "scale", "scale": scale},
+                {"type": "translation", "translation": [0.0, 0.0, 0.0, shift_um, shift_um]},
+            ],
+        }
+
+    axes = [
+        {"name": "t", "type": "time", "unit": "second"},
+        {"name": "c", "type": "channel"},
+        *({"name": axis, "type": "space", "unit": "micrometer"} for axis in "zyx"),
+    ]
+    levels = [level(FULL_LEVEL, 1), level(REDUCED_LEVEL, layout.reduction)]
+    channels = [
+        {
+            "label": _CHANNEL_LOOKS[channel][0],
+            "color": _CHANNEL_LOOKS[channel][1],
+            "active": True,
+            "window": {"min": 0, "max": 65535, "start": start, "end": end},
+        }
+        for channel, (start, end) in zip(layout.channels, windows, strict=True)
+    ]
+    # Viewers open at the last time point, the only one that has every channel.
+    opening = {"defaultT": layout.time_points - 1, "defaultZ": layout.slices // 2}
+    return {
+        "multiscales": [{"name": name, "axes": axes, "datasets": levels}],
+        "omero": {"channels": channels, "rdefs": opening},
+    }
+
+
+def _spec(folder: Path) -> Json:
+    return {
+        "driver": "zarr3",
+        "kvstore": {"driver": "file", "path": str(folder.absolute())},
+        # Together these make a lost file an error, where it would read as zeros.
+        "store_data_equal_to_fill_value": True,
+        "fill_missing_data_reads": False,
+    }
+
+
+def create_array(folder: Path, shape: Sequence[int], *, file_per_frame: bool) -> ts.TensorStore:
+    """A TCZYX array in one file for each frame, or in one file in all."""
+    *planes, height, width = shape
+    bands = _BANDS_PER_FRAME if file_per_frame else 1
+    band_rows = ceil(height / bands)
+    shard = [*([1, 1, 1] if file_per_frame else planes), band_rows * bands, width]
+    sharding = {
+        "chunk_shape": [1, 1, 1, band_rows, width],
+        "codecs": [_BYTES, _BLOSC, _CRC],
+        "index_codecs": [_BYTES, _CRC],
+    }
+    metadata = {
+        "shape": list(shape),
+        "data_type": "uint16",
+        "dimension_names": list("tczyx"),
+        "chunk_grid": {"name": "regular", "configuration": {"chunk_shape": shard}},
+        # No folder for each index: fewer entries to flush and copy, and short paths.
+        "chunk_key_encoding": {"name": "default", "configuration": {"separator": "."}},
+        "codecs": [{"name": "sharding_indexed", "configuration": sharding}],
+    }
+    return ts.open({**_spec(folder), "metadata": metadata}, create=True).result()
+
+
+def open_array(folder: Path) -> ts.TensorStore:
+    return ts.open(_spec(folder), read=True).result()

@@ -1,0 +1,158 @@
+"""What is stored beside the pixels. Changing these changes the format."""
+
+from datetime import datetime
+from typing import Any, NamedTuple
+
+import numpy as np
+import xxhash
+from numpy.typing import NDArray
+
+from acquisition.config.chip import Chip, well_indices
+from acquisition.config.loading import StrictModel
+from acquisition.config.plate_map import PlateMapEntry
+from acquisition.config.protocol import Channel, Protocol
+from acquisition.config.request import RunRequest
+
+FORMAT_VERSION = 1
+
+Pixels = NDArray[np.uint16]
+Affine = tuple[tuple[float, float, float], tuple[float, float, float]]
+
+
+class FieldKey(NamedTuple):
+    well: str
+    field: int
+
+    def __str__(self) -> str:
+        return f"{self.well}-{self.field}"
+
+    @classmethod
+    def parse(cls, text: str) -> "FieldKey":
+        well, field = text.split("-")[:2]
+        return cls(well, int(field))
+
+    @property
+    def plate_order(self) -> tuple[int, int, int]:
+        return (*well_indices(self.well), self.field)
+
+
+class Plane(NamedTuple):
+    t: int
+    c: int
+    z: int
+
+
+class RunRecord(StrictModel):
+    """`run.json`, written once when the run is created."""
+
+    format_version: int = FORMAT_VERSION
+    id: str
+    created_at: datetime
+    request: RunRequest
+    protocol: Protocol
+    chip: Chip
+    """With the rig's trap heights, where the lab has entered them."""
+    wells: tuple[str, ...]
+    plate_map: tuple[PlateMapEntry, ...] | None = None
+    """As first given. `RunFolder.plate_map` includes later corrections."""
+    rig_name: str
+    simulated: bool = False
+    rig: dict[str, Any] = {}
+    """The rig's settings at the time: kept for the record, never read back."""
+    software: dict[str, str] = {}
+    idempotency_key: str | None = None
+
+    @property
+    def planned_fields(self) -> list[FieldKey]:
+        count = self.protocol.fields_per_well or self.chip.fields_per_well
+        return [FieldKey(well, field) for well in self.wells for field in range(count)]
+
+
+class FieldLayout(StrictModel):
+    """The shape and scale of a field's TCZYX array."""
+
+    time_points: int
+    channels: tuple[Channel, ...]
+    slices: int
+    height_px: int
+    width_px: int
+    pixel_size_um: float
+    z_step_um: float | None = None
+    interval_s: float | None = None
+
+    @property
+    def shape(self) -> tuple[int, int, int, int, int]:
+        return (self.time_points, len(self.channels), self.slices, self.height_px, self.width_px)
+
+    @property
+    def reduction(self) -> int:
+        """How many times smaller, along X and Y, the level for viewers is."""
+        return 4 if max(self.height_px, self.width_px) <= 4096 else 8
+
+
+class FrameRecord(StrictModel):
+    plane: Plane
+    time_s: float | None = None
+    """When the frame reached the computer, on the field's own clock."""
+    z_commanded_um: float | None = None
+    z_measured_um: float | None = None
+    """Empty where Z was hardware-sequenced, and so not read for each slice."""
+    camera_frame_number: int | None = None
+
+
+class StackRecord(StrictModel):
+    t: int
+    channel: Channel
+    started_s: float
+    """When the camera was told to start, on the field's own clock."""
+    exposure_ms: float
+
+
+class FieldRecord(StrictModel):
+    well: str
+    field: int
+    attempt: int = 1
+    layout: FieldLayout
+    pixel_to_well_um: Affine
+    """Takes (column, row, 1) of a pixel's centre to well coordinates (x, y)."""
+    frames: tuple[FrameRecord, ...]
+    """Only these planes were acquired. The array's other planes are unwritten."""
+    checksums: tuple[str, ...] = ()
+    """One for each of `frames`, filled in on landing. See `checksum`."""
+    stacks: tuple[StackRecord, ...] = ()
+    started_at: datetime | None = None
+    xy_commanded_um: tuple[float, float] | None = None
+    xy_measured_um: tuple[float, float] | None = None
+    pressure_before_kpa: float | None = None
+    pressure_after_kpa: float | None = None
+    flags: tuple[str, ...] = ()
+    """What was still wrong with the pictures when the field was kept."""
+
+    @property
+    def key(self) -> FieldKey:
+        return FieldKey(self.well, self.field)
+
+    @property
+    def digest(self) -> str:
+        """Identifies these pixels: it changes when the field is retaken."""
+        return xxhash.xxh3_64_hexdigest(f"{self.attempt}{''.join(self.checksums)}".encode())
+
+    def time_indices(self, channel: Channel) -> list[int]:
+        """The time points at which that channel was acquired."""
+        planes = (frame.plane for frame in self.frames)
+        return sorted({t for t, c, _ in planes if self.layout.channels[c] == channel})
+
+
+def checksum(pixels: Pixels) -> str:
+    """XXH3-64 of the frame's little-endian pixels, row by row."""
+    return xxhash.xxh3_64_hexdigest(np.ascontiguousarray(pixels, dtype="<u2").data)
+
+
+def nominal_pixel_to_well(chip: Chip, field: int, layout: FieldLayout) -> Affine:
+    """For a field that is centred where the chip file says, with traps along its rows."""
+    size_um = layout.pixel_size_um
+    x_um, y_um = chip.field_center_um(field).tolist()
+    return (
+        (size_um, 0.0, x_um - size_um * (layout.width_px - 1) / 2),
+        (0.0, size_um, y_um - size_um * (layout.height_px - 1) / 2),
+    )

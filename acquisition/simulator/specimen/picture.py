@@ -1,0 +1,122 @@
+"""Puts worms and their surroundings together into the picture of one trap."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+
+import cv2
+import numpy as np
+
+from acquisition.config.chip import TrapGeometry
+from acquisition.simulator.specimen.anatomy import halo_reach_um, paint_worm
+from acquisition.simulator.specimen.appearance import Appearance
+from acquisition.simulator.specimen.surroundings import add_clutter, paint_chip
+from acquisition.simulator.specimen.texture import Grid, Plane, ramp
+from acquisition.simulator.specimen.worm import Build, Worm, lodge_worm
+
+_DIFFRACTION_SIGMA_UM = 0.3
+_BLUR_PER_DEFOCUS = 0.15
+"""Half the radius of the blur disc, at 0.4 NA in water."""
+
+
+@dataclass(frozen=True)
+class TrapPicture:
+    """In focus. The trap runs along axis 1, with its centre line in the middle of axis 0."""
+
+    transmission: Plane
+    fluorescence: Plane
+    mask: Plane
+    """The share of each pixel that the worms cover. Larvae and eggs do not count."""
+
+
+def defocus_sigma_um(dz_um: float) -> float:
+    """The Gaussian blur at this distance from focus."""
+    return float(np.hypot(_DIFFRACTION_SIGMA_UM, _BLUR_PER_DEFOCUS * dz_um))
+
+
+def render_trap(
+    trap: TrapGeometry,
+    worms: Sequence[Worm],
+    appearance: Appearance,
+    x_range_um: tuple[float, float],
+    pixel_size_um: float,
+    seed: int,
+) -> TrapPicture:
+    grid = Grid.covering(x_range_um, trap.pitch_um, float(pixel_size_um))
+    rng = np.random.default_rng(seed)
+    density, clutter = paint_chip(trap, appearance, grid), grid.zeros()
+    fluorescence, mask = grid.zeros(), grid.zeros()
+
+    for _ in range(rng.poisson(appearance.larvae_per_mm * trap.length_um / 1000)):
+        place_um, build = rng.uniform(0, trap.length_um), Build(tail_tip_um=0.8, sway_um=14)
+        larva = lodge_worm(rng, trap, rng.uniform(170, 270), center_x_um=place_um, build=build)
+        faint = replace(appearance, gut=0.4 * appearance.gut, opacity=0.4 * appearance.opacity)
+        for index, (body, _, _) in _bend(larva, faint, grid):
+            clutter[index] += body
+    add_clutter(clutter, rng, trap, worms, appearance, grid)
+
+    for worm in worms:
+        for index, (body, glow, cover) in _bend(worm, appearance, grid):
+            density[index] += body
+            fluorescence[index] += glow
+            mask[index] = np.minimum(mask[index] + cover, 1)
+            clutter[index] *= 1 - 0.8 * cover  # the body pushes most of it aside
+    density += clutter
+    return TrapPicture(np.exp(np.negative(density, out=density), out=density), fluorescence, mask)
+
+
+def _bend(
+    worm: Worm, look: Appearance, grid: Grid
+) -> Iterator[tuple[tuple[slice, slice], list[Plane]]]:
+    """Density, fluorescence and coverage along the centre line, for each limb of a folded worm."""
+    straight = paint_worm(worm, look, grid.pixel_um)
+    direction = worm.direction
+    turns = np.flatnonzero(np.diff(direction[0] > 0)) + 1
+    for start, end in pairwise([0, *turns, len(worm.x_um) - 1]):
+        limb = slice(start, end + 1)
+        x_um, y_um, along_um = worm.x_um[limb], worm.y_um[limb], worm.along_um[limb]
+        reach_um = worm.half_width_um.max() + halo_reach_um(look)
+        index, near = grid.part(
+            x_um.min() - reach_um,
+            x_um.max() + reach_um,
+            y_um.min() - reach_um,
+            y_um.max() + reach_um,
+        )
+        if 0 in near.shape:
+            continue
+        samples = np.stack([x_um, y_um, along_um, *direction[:, limb]]).astype(np.float32)
+        body_x_um, body_y_um = _body_coordinates(near, samples, refinements=3 if len(turns) else 0)
+        columns = (body_x_um - straight.grid.x_um[0, 0]) / grid.pixel_um
+        rows = (body_y_um - straight.grid.y_um[0, 0]) / grid.pixel_um
+        density, glow, depth_um = (
+            cv2.remap(layer, columns, rows, cv2.INTER_LINEAR, borderValue=(beyond,))
+            for layer, beyond in (
+                (straight.density, 0),
+                (straight.fluorescence, 0),
+                (straight.depth_um, -10 * grid.pixel_um),
+            )
+        )
+        layers = [density, glow, ramp(np.asarray(depth_um, np.float32), grid.pixel_um)]
+        if len(turns):
+            own = ramp(body_x_um - along_um[0] if start else along_um[-1] - body_x_um, 1.0)
+            layers = [layer * own for layer in layers]
+        yield index, [np.asarray(layer, np.float32) for layer in layers]
+
+
+def _body_coordinates(grid: Grid, samples: Plane, refinements: int) -> tuple[Plane, Plane]:
+    """Each pixel's distance along and across a limb, from the tangent at a point near it.
+
+    The point in the same column serves for gentle bends. A fold needs a few steps towards the foot
+    of the perpendicular.
+    """
+    order = np.argsort(samples[0])
+    last = len(order) - 1
+    nearest = order[np.minimum(np.searchsorted(samples[0, order], grid.x_um), last)]
+    for _ in range(refinements + 1):
+        x_um, y_um, along_um, cos, sin = samples[:, nearest]
+        dx_um, dy_um = grid.x_um - x_um, grid.y_um - y_um
+        ahead_um = dx_um * cos + dy_um * sin
+        if refinements:
+            steps = 0.6 * ahead_um / (samples[2, 1] - samples[2, 0])
+            nearest = np.clip(nearest + steps.astype(np.intp), 0, last)
+    return along_um + ahead_um, dy_um * cos - dx_um * sin

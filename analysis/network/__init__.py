@@ -1,0 +1,1 @@
+"""The worm network: its architecture, its file format, and inference."""

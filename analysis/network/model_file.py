@@ -1,0 +1,141 @@
+"""What a model file says about itself. Nothing here loads torch."""
+
+import hashlib
+from pathlib import Path
+from typing import Annotated, Literal, Self, get_args
+
+from pydantic import Field, ValidationError, model_validator
+from safetensors import SafetensorError, safe_open
+
+from acquisition.config.loading import StrictModel, describe_problems
+from acquisition.errors import InputError
+
+SHIPPED_WEIGHTS = Path(__file__).parent / "weights" / "fast.safetensors"
+FORMAT_VERSION = 1
+VERSION_KEY = "nemascope_format"
+RECORD_KEY = "nemascope_model"
+
+Preset = Literal["fast", "paper"]
+TrapClass = Literal["full", "partial", "empty"]
+TRAP_CLASSES: tuple[TrapClass, ...] = get_args(TrapClass)
+
+_Width = Annotated[int, Field(ge=1, le=512)]
+
+
+class Architecture(StrictModel):
+    preset: Preset
+    planes: Annotated[int, Field(ge=1, le=15)]
+    pixel_size_um: Annotated[float, Field(ge=0.2, le=10)]
+    stem_stride: Literal[1, 2]
+    widths: Annotated[tuple[_Width, ...], Field(min_length=2, max_length=6)]
+    """One per level, from the finest. The last is also the transformer's."""
+    transformer_layers: Annotated[int, Field(ge=1, le=12)]
+    heads: Annotated[int, Field(ge=1, le=16)]
+    position_grid: tuple[_Width, _Width]
+    """Rows and columns of learnt positions, which are stretched over a trap's tokens."""
+    batch_norm: bool
+    decoder_convolutions: Literal[1, 2]
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.planes % 2 == 0:
+            raise ValueError("planes must be odd: the best plane, and as many on each side")
+        if self.widths[-1] % self.heads:
+            raise ValueError("heads must divide the last width")
+        return self
+
+    @property
+    def token_px(self) -> int:
+        """The side of the patch behind one token. Inputs are multiples of it."""
+        return self.stem_stride << (len(self.widths) - 1)
+
+    @classmethod
+    def of_preset(cls, preset: Preset, planes: int = 3) -> Self:
+        return cls.model_validate({"preset": preset, "planes": planes, **_PRESETS[preset]})
+
+
+_PRESETS: dict[Preset, dict[str, object]] = {
+    "paper": {
+        "pixel_size_um": 0.425,
+        "stem_stride": 1,
+        "widths": (16, 32, 64, 128, 256),
+        "transformer_layers": 4,
+        "heads": 8,
+        "position_grid": (24, 316),
+        "batch_norm": True,
+        "decoder_convolutions": 2,
+    },
+    # Binning by 2 and a stem of stride 2 make a stride of 4 camera pixels. Without batch
+    # normalisation it trains on the small batches that a CPU can afford.
+    "fast": {
+        "pixel_size_um": 0.85,
+        "stem_stride": 2,
+        "widths": (16, 24, 40, 64, 96),
+        "transformer_layers": 4,
+        "heads": 3,
+        "position_grid": (6, 14),
+        "batch_norm": False,
+        "decoder_convolutions": 1,
+    },
+}
+
+
+class ModelRecord(StrictModel):
+    """Stored in the file's metadata."""
+
+    name: str
+    architecture: Architecture
+    history: tuple[str, ...] = ()
+    """How it was trained, oldest step first."""
+    evaluated_on_rigs: tuple[str, ...] = ()
+
+
+class ModelInfo(StrictModel):
+    name: str
+    sha256: str
+    preset: Preset
+    planes: int
+    pixel_size_um: float
+    """The network works at this pixel size. Other sizes are resampled to it."""
+    evaluated_on_rigs: tuple[str, ...]
+
+
+def unusable_model(path: Path, cause: str) -> InputError:
+    return InputError(
+        "bad_model",
+        f"{path} cannot be used as a model: {cause}.",
+        "Give a .safetensors file made by `nemascope train` or `nemascope finetune`.",
+    )
+
+
+def read_model_record(path: Path) -> ModelRecord:
+    try:
+        with safe_open(path, framework="numpy") as file:
+            metadata = file.metadata() or {}
+    except (OSError, SafetensorError) as error:
+        raise unusable_model(path, str(error)) from error
+    if VERSION_KEY not in metadata:
+        raise unusable_model(path, "it does not describe a nemascope network")
+    if metadata[VERSION_KEY] != str(FORMAT_VERSION):
+        raise InputError(
+            "newer_format",
+            f"{path} is in model format {metadata[VERSION_KEY]}, "
+            f"and this release reads format {FORMAT_VERSION}.",
+            "Upgrade nemascope.",
+        )
+    try:
+        return ModelRecord.model_validate_json(metadata.get(RECORD_KEY, ""))
+    except ValidationError as error:
+        raise unusable_model(path, describe_problems(error)) from error
+
+
+def read_model_info(path: Path) -> ModelInfo:
+    record = read_model_record(path)
+    return ModelInfo(
+        name=record.name,
+        sha256=hashlib.sha256(path.read_bytes()).hexdigest(),
+        preset=record.architecture.preset,
+        planes=record.architecture.planes,
+        pixel_size_um=record.architecture.pixel_size_um,
+        evaluated_on_rigs=record.evaluated_on_rigs,
+    )

@@ -1,0 +1,131 @@
+"""A 2.5D residual U-Net with a vision transformer at its bottleneck, and a trap classifier."""
+
+from itertools import pairwise
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from analysis.network.model_file import TRAP_CLASSES, Architecture
+
+
+def _convolution(inputs: int, outputs: int, batch_norm: bool, stride: int = 1) -> nn.Sequential:
+    convolution = nn.Conv2d(inputs, outputs, 3, stride, padding=1, bias=not batch_norm)
+    return nn.Sequential(convolution, *([nn.BatchNorm2d(outputs)] if batch_norm else []))
+
+
+class ResidualBlock(nn.Module):
+    def __init__(
+        self, inputs: int, outputs: int, batch_norm: bool, stride: int = 1, convolutions: int = 2
+    ) -> None:
+        super().__init__()
+        self.body = nn.Sequential(_convolution(inputs, outputs, batch_norm, stride))
+        for _ in range(convolutions - 1):
+            self.body.extend([nn.ReLU(inplace=True), _convolution(outputs, outputs, batch_norm)])
+        unchanged = inputs == outputs and stride == 1
+        self.shortcut = nn.Identity() if unchanged else nn.Conv2d(inputs, outputs, stride, stride)
+
+    def forward(self, features: Tensor) -> Tensor:
+        summed: Tensor = self.body(features).add_(self.shortcut(features))
+        return summed.relu_()
+
+
+class TransformerLayer(nn.Module):
+    """Pre-norm self-attention, then a feed-forward network four times as wide."""
+
+    def __init__(self, width: int, heads: int) -> None:
+        super().__init__()
+        self.heads = heads
+        self.project = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, 3 * width))
+        self.merge = nn.Linear(width, width)
+        self.feed_forward = nn.Sequential(
+            nn.LayerNorm(width), nn.Linear(width, 4 * width), nn.ReLU(), nn.Linear(4 * width, width)
+        )
+
+    def forward(self, tokens: Tensor) -> Tensor:
+        projected = self.project(tokens).unflatten(2, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
+        attended = functional.scaled_dot_product_attention(*projected.unbind())
+        tokens = tokens + self.merge(attended.transpose(1, 2).flatten(2))
+        change: Tensor = self.feed_forward(tokens)
+        return tokens + change
+
+
+class PoolingClassifier(nn.Module):
+    """One learnt seed vector attends to all tokens, whatever their number."""
+
+    def __init__(self, width: int, heads: int) -> None:
+        super().__init__()
+        self.seed = nn.Parameter(torch.randn(1, 1, width))
+        self.norm = nn.LayerNorm(width)
+        self.attention = nn.MultiheadAttention(width, heads, batch_first=True)
+        self.layers = nn.Sequential(
+            nn.Linear(width, width), nn.ReLU(), nn.Linear(width, len(TRAP_CLASSES))
+        )
+
+    def forward(self, bottleneck: Tensor) -> Tensor:
+        tokens = self.norm(bottleneck.flatten(2).transpose(1, 2))
+        seed = self.seed.expand(len(tokens), -1, -1)
+        pooled, _ = self.attention(seed, tokens, tokens, need_weights=False)
+        logits: Tensor = self.layers(pooled[:, 0])
+        return logits
+
+
+class WormNet(nn.Module):
+    """Takes (traps, planes, H, W), with H and W multiples of `architecture.token_px`."""
+
+    def __init__(self, architecture: Architecture) -> None:
+        super().__init__()
+        self.architecture = architecture
+        widths, norm, stride = (
+            architecture.widths,
+            architecture.batch_norm,
+            architecture.stem_stride,
+        )
+        self.stem = (
+            ResidualBlock(architecture.planes, widths[0], norm)
+            if stride == 1
+            else nn.Conv2d(architecture.planes, widths[0], 2 * stride, stride, stride // 2)
+        )
+        self.encoder = nn.ModuleList(
+            ResidualBlock(fine, coarse, norm, stride=2) for fine, coarse in pairwise(widths)
+        )
+        self.positions = nn.Parameter(
+            0.02 * torch.randn(1, widths[-1], *architecture.position_grid)
+        )
+        self.transformer = nn.Sequential(
+            *(
+                TransformerLayer(widths[-1], architecture.heads)
+                for _ in range(architecture.transformer_layers)
+            ),
+            nn.LayerNorm(widths[-1]),
+        )
+        self.classifier = PoolingClassifier(widths[-1], architecture.heads)
+        # Each makes the four finer pixels of a coarse one.
+        self.enlargers = nn.ModuleList(
+            nn.ConvTranspose2d(coarse, fine, 2, 2) for fine, coarse in pairwise(widths)
+        )
+        self.decoder = nn.ModuleList(
+            ResidualBlock(width, width, norm, convolutions=architecture.decoder_convolutions)
+            for width in widths[:-1]
+        )
+        self.head = nn.Sequential(nn.Conv2d(widths[0], stride**2, 1), nn.PixelShuffle(stride))
+
+    def encode(self, traps: Tensor) -> list[Tensor]:
+        """The features of each level. The last, the bottleneck, is what `classifier` takes."""
+        # Grows like a square root, so that the dark gut does not drown the faint outline.
+        compressed = traps * traps.square().add_(1).sqrt_().rsqrt_()
+        levels = [self.stem(compressed.contiguous(memory_format=torch.channels_last))]
+        for block in self.encoder:
+            levels.append(block(levels[-1]))
+        grid = levels[-1].shape[2:]
+        positions = functional.interpolate(self.positions, grid, mode="bilinear")
+        tokens = self.transformer((levels[-1] + positions).flatten(2).transpose(1, 2))
+        return [*levels[:-1], tokens.transpose(1, 2).unflatten(2, grid)]
+
+    def decode(self, levels: list[Tensor]) -> Tensor:
+        """Worm logits, (traps, H, W). A sigmoid of one logit is the softmax of two."""
+        features = levels[-1]
+        for level in reversed(range(len(self.decoder))):
+            features = self.decoder[level](self.enlargers[level](features).add_(levels[level]))
+        logits: Tensor = self.head(features)
+        return logits[:, 0]

@@ -1,0 +1,1 @@
+"""Trains, adapts and evaluates the worm network."""

@@ -1,0 +1,154 @@
+"""The training loop."""
+
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from acquisition.errors import NemascopeError
+from analysis.network.model_file import TRAP_CLASSES
+from analysis.network.storage import place_network
+from analysis.network.unet import WormNet
+from analysis.training.augment import Sample, draw_sample
+from analysis.training.examples import Example
+from analysis.training.muon import Muon
+from analysis.training.recipe import Recipe
+
+_CLASS_LOSS_WEIGHT = 0.1
+_PIXELS_AT_ONCE = {"cpu": 600_000, "cuda": 16_000_000}
+"""A larger batch is taken in parts, and their gradients are summed."""
+
+
+@dataclass(frozen=True)
+class Progress:
+    epoch: int
+    """Counts from 1."""
+    steps: int
+    done_share: float
+    loss: float
+    """The mean over this epoch so far."""
+
+
+OnProgress = Callable[[Progress], None]
+
+
+class Trainer:
+    def __init__(self, network: WormNet, recipe: Recipe, device: torch.device) -> None:
+        self.network = place_network(network, device)
+        self.recipe, self.device = recipe, device
+        self.epochs_done, self.steps, self.elapsed_s = 0, 0, 0.0
+        self._optimizers = _make_optimizers(network, recipe)
+
+    @property
+    def finished(self) -> bool:
+        return self.recipe.done_share(self.epochs_done, self.elapsed_s) >= 1
+
+    def state(self) -> dict[str, Any]:
+        return {
+            "network": self.network.state_dict(),
+            "optimizers": [optimizer.state_dict() for optimizer in self._optimizers],
+            "clock": (self.epochs_done, self.steps, self.elapsed_s),
+        }
+
+    def restore(self, state: dict[str, Any]) -> None:
+        self.network.load_state_dict(state["network"])
+        for optimizer, saved in zip(self._optimizers, state["optimizers"], strict=True):
+            optimizer.load_state_dict(saved)
+        self.epochs_done, self.steps, self.elapsed_s = state["clock"]
+
+    def run_epoch(
+        self, examples_for: Callable[[int], Sequence[Example]], on_progress: OnProgress
+    ) -> float:
+        """Returns the mean loss. The draws depend on the epoch alone, so resuming repeats them."""
+        recipe, origin_s = self.recipe, time.monotonic() - self.elapsed_s
+        rng = np.random.default_rng([recipe.seed, self.epochs_done])
+        examples = examples_for(self.epochs_done)
+        order = rng.permutation(len(examples))
+        self.network.train()
+        losses, epochs = [], float(self.epochs_done)
+        for start in range(0, len(order), recipe.batch_size):
+            batch = [
+                draw_sample(rng, examples[index], recipe, self.network.architecture)
+                for index in order[start : start + recipe.batch_size]
+            ]
+            losses.append(self._step(batch, recipe.learning_rate_at(epochs, self.elapsed_s)))
+            self.elapsed_s = time.monotonic() - origin_s
+            epochs = self.epochs_done + (start + len(batch)) / len(order)
+            done = recipe.done_share(epochs, self.elapsed_s)
+            on_progress(Progress(self.epochs_done + 1, self.steps, done, float(np.mean(losses))))
+            if done >= 1:
+                break
+        self.epochs_done += 1
+        return float(np.mean(losses))
+
+    def _step(self, batch: list[Sample], learning_rate: float) -> float:
+        self.network.zero_grad()
+        total = 0.0
+        for part in self._parts(batch):
+            loss = self._summed_loss(part) / len(batch)
+            loss.backward()
+            total += loss.item()
+        if not torch.nn.utils.clip_grad_norm_(self.network.parameters(), 1.0).isfinite():
+            raise NemascopeError(
+                "training_diverged", "The loss is no longer finite.", "Lower the learning rate."
+            )
+        for optimizer in self._optimizers:
+            for group in optimizer.param_groups:
+                group["lr"] = learning_rate
+            optimizer.step()
+        self.steps += 1
+        return total
+
+    def _parts(self, batch: list[Sample]) -> Iterator[list[Sample]]:
+        by_shape = defaultdict(list)
+        for sample in batch:
+            by_shape[sample.planes.shape].append(sample)
+        at_once = _PIXELS_AT_ONCE.get(self.device.type, _PIXELS_AT_ONCE["cpu"])
+        for (_, height, length), alike in by_shape.items():
+            size = max(at_once // (height * length), 1)
+            yield from (alike[start : start + size] for start in range(0, len(alike), size))
+
+    def _summed_loss(self, samples: list[Sample]) -> Tensor:
+        def stacked(arrays: list[Any]) -> Tensor:
+            return torch.from_numpy(np.stack(arrays)).to(self.device)
+
+        outlined = [index for index, sample in enumerate(samples) if sample.coverage is not None]
+        with torch.autocast(self.device.type, torch.bfloat16, _has_fast_bfloat16(self.device)):
+            levels = self.network.encode(stacked([sample.planes for sample in samples]))
+            class_logits = self.network.classifier(levels[-1])
+            if len(outlined) < len(samples):
+                levels = [level[outlined] for level in levels]
+            logits = self.network.decode(levels).float() if outlined else None
+        classes = stacked([TRAP_CLASSES.index(sample.trap_class) for sample in samples])
+        loss = functional.cross_entropy(class_logits.float(), classes, reduction="sum")
+        if logits is None:
+            return _CLASS_LOSS_WEIGHT * loss
+        coverage = stacked([samples[index].coverage for index in outlined])
+        weight = stacked([samples[index].weight for index in outlined])
+        mean_error = functional.binary_cross_entropy_with_logits(logits, coverage, weight)
+        return _CLASS_LOSS_WEIGHT * loss + len(outlined) * mean_error
+
+
+def _has_fast_bfloat16(device: torch.device) -> bool:
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+
+
+def _make_optimizers(network: WormNet, recipe: Recipe) -> list[torch.optim.Optimizer]:
+    rate, decay = recipe.learning_rate, recipe.weight_decay
+    if recipe.optimizer == "adamw":
+        return [torch.optim.AdamW(network.parameters(), rate, weight_decay=decay)]
+    matrices: list[Tensor] = []
+    others: list[Tensor] = []
+    for name, weight in network.named_parameters():
+        # Muon suits hidden layers, not biases, embeddings or the narrow output layers.
+        hidden = name.endswith("weight") and weight.ndim > 1 and len(weight) > 4
+        (matrices if hidden else others).append(weight)
+    return [Muon(matrices, rate, decay), torch.optim.AdamW(others, rate, (0.9, 0.99), 1e-8, 0)]

@@ -1,0 +1,1 @@
+"""Widely randomised simulated traps, from which the shipped model learns."""

@@ -1,0 +1,163 @@
+"""Random traps, worms and backgrounds. Nothing about a worm follows from its trap or its place."""
+
+from dataclasses import replace
+
+import cv2
+import numpy as np
+
+from acquisition.config.chip import TrapGeometry
+from acquisition.simulator.specimen import (
+    Appearance,
+    Build,
+    Worm,
+    lodge_worm,
+    pose_worm,
+    render_trap,
+)
+from acquisition.simulator.specimen.texture import Grid, Plane, ramp, ridge
+
+HELD_OUT_GUT = (0.75, 0.9)
+HELD_OUT_OUTLINE = (0.2, 0.24)
+"""Training never draws an appearance with either setting in its range, so tests can."""
+
+_TRAP_LENGTH_UM = 3000.0
+_FIELD_UM = 2150.0
+
+
+def is_held_out(look: Appearance) -> bool:
+    return (
+        HELD_OUT_GUT[0] <= look.gut <= HELD_OUT_GUT[1]
+        or HELD_OUT_OUTLINE[0] <= look.outline <= HELD_OUT_OUTLINE[1]
+    )
+
+
+def log_uniform(rng: np.random.Generator, low: float, high: float) -> float:
+    return float(low * (high / low) ** rng.random())
+
+
+def random_appearance(rng: np.random.Generator, coarse: bool) -> Appearance:
+    """`coarse` is for low magnification, at which a worm shows only if it is dark."""
+    while True:
+        look = Appearance.random(rng, spread=1.0 if rng.random() < 0.75 else rng.random())
+        if coarse:
+            look = replace(look, opacity=log_uniform(rng, 0.25, 1.5), wall=look.wall / 2)
+        if not is_held_out(look):
+            return look
+
+
+def random_scene(
+    rng: np.random.Generator, look: Appearance, pixel_size_um: float
+) -> tuple[Plane, Plane]:
+    """Transmission, and the worms' coverage."""
+    as_on_chip = rng.random() < 0.4
+    trap = _random_trap(rng, as_on_chip)
+    worms = _random_worms(rng, trap, as_on_chip)
+    view_um = _random_view(rng, worms)
+    picture = render_trap(trap, worms, look, view_um, pixel_size_um, int(rng.integers(2**31)))
+    transmission = picture.transmission
+    if rng.random() < (0.25 if as_on_chip else 0.8):
+        grid = Grid.covering(view_um, trap.pitch_um, pixel_size_um)
+        transmission = transmission * np.exp(-_background(rng, grid, picture.mask))
+    return transmission, picture.mask
+
+
+def _random_trap(rng: np.random.Generator, as_on_chip: bool) -> TrapGeometry:
+    pitch_um = float(rng.choice([150, 163, rng.uniform(115, 163)], p=[0.6, 0.25, 0.15]))
+    entrance_um, exit_um = rng.uniform(90, 110), rng.uniform(18, 28)
+    if not as_on_chip:
+        entrance_um = rng.uniform(60, pitch_um - 5)
+        exit_um = rng.choice([entrance_um, rng.uniform(25, entrance_um)])
+    return TrapGeometry(
+        length_um=_TRAP_LENGTH_UM,
+        pitch_um=pitch_um,
+        entrance_width_um=entrance_um,
+        exit_width_um=exit_um,
+        steps_um=tuple(np.sort(rng.uniform(100, 2900, rng.integers(1, 5)))),
+    )
+
+
+def _random_build(rng: np.random.Generator, length_um: float) -> Build:
+    return Build(
+        slenderness=max(log_uniform(rng, 11, 27), length_um / 105),
+        head_fraction=rng.uniform(0.1, 0.36),
+        nose_width=rng.uniform(0.15, 0.5),
+        tail_fraction=rng.uniform(0.1, 0.33),
+        tail_sharpness=log_uniform(rng, 0.8, 2.4),
+        tail_tip_um=log_uniform(rng, 0.9, 3.0),
+        bumpiness=log_uniform(rng, 0.005, 0.05),
+        sway_um=log_uniform(rng, 0.5, 18),
+    )
+
+
+def _random_worms(rng: np.random.Generator, trap: TrapGeometry, as_on_chip: bool) -> list[Worm]:
+    count = rng.choice(3, p=[0.07, 0.88, 0.05])
+    worms: list[Worm] = []
+    for _ in range(count):
+        length_um = rng.uniform(430, 1450)
+        build, center_um = _random_build(rng, length_um), rng.uniform(750, 2250)
+        if worms:
+            center_um = worms[0].x_range_um[0] - length_um / 2 + rng.uniform(-200, 150)
+        if as_on_chip:
+            stuck_at_um = center_um if worms or rng.random() < 0.15 else None
+            own_build = build if rng.random() < 0.4 else None
+            worms.append(lodge_worm(rng, trap, length_um, 1.0, stuck_at_um, own_build))
+            continue
+        folded = rng.uniform(0.12, 0.45) if rng.random() < 0.07 else 0.0
+        width_um = length_um / build.slenderness
+        # Walls cross a worm that was laid into a trap afterwards, and hold one that swam in.
+        held = rng.random() < 0.5 and trap.width_um_at(center_um) > 0.8 * width_um
+        open_trap = trap.model_copy(update={"entrance_width_um": 112, "exit_width_um": 112})
+        room_um_at = (trap if held and not folded else open_trap).width_um_at
+        worm = pose_worm(rng, length_um, center_um, build, room_um_at, folded_fraction=folded)
+        spare_um = max(trap.pitch_um / 2 - (np.abs(worm.y_um) + worm.half_width_um).max() - 8, 0)
+        drift_um = float(np.clip(rng.normal(0, 1 if held else 10), -spare_um, spare_um))
+        worms.append(worm.shifted(0, drift_um))
+    return worms
+
+
+def _random_view(rng: np.random.Generator, worms: list[Worm]) -> tuple[float, float]:
+    """A whole field or, because that is cheaper, little more than the worm. Some cut the worm."""
+    if not worms:
+        start_um = rng.uniform(-100, 1100)
+        return start_um, start_um + _FIELD_UM
+    left_um, right_um = worms[0].x_range_um
+    length_um = right_um - left_um
+    spare_um = _FIELD_UM - length_um if rng.random() < 0.35 else rng.uniform(100, 600)
+    margin_um = rng.uniform(0.02, 0.98) * spare_um
+    if rng.random() < 0.17:
+        cut_um = rng.uniform(0.01, 0.9) ** 1.5 * length_um + 5
+        margin_um = rng.choice([-cut_um, spare_um + cut_um])
+    return left_um - margin_um, right_um + spare_um - margin_um
+
+
+def _background(rng: np.random.Generator, grid: Grid, mask: Plane) -> Plane:
+    """The density of a dirty chip, a lawn, or the surround that came with a pasted worm."""
+    density = _mottle(rng, grid)
+    if rng.random() < 0.3:  # tracks and scratches
+        lines = grid.noise(rng, rng.uniform(30, 120), log_uniform(rng, 1, 8))
+        patchy = ramp(grid.noise(rng, 120), 1.5)
+        density += rng.normal(0, 0.1) * patchy * ridge(lines, rng.uniform(0.04, 0.25))
+    columns = np.flatnonzero(mask.any(axis=0))
+    if rng.random() < 0.5 and len(columns):
+        softness_um = log_uniform(rng, 1, 25)
+        if rng.random() < 0.5:
+            outside = (mask < 0.5).astype(np.uint8)
+            distance_um = cv2.distanceTransform(outside, cv2.DIST_L2, 3) * grid.pixel_um
+            patch = ramp(log_uniform(rng, 4, 40) - distance_um.astype(np.float32), softness_um)
+        else:
+            left_um, right_um = grid.x_um[0, columns[[0, -1]]] + rng.uniform(5, 120, 2) * [-1, 1]
+            along = ramp(np.minimum(grid.x_um - left_um, right_um - grid.x_um), softness_um)
+            patch = along * ramp(rng.uniform(40, 90) - np.abs(grid.y_um), softness_um)
+            patch = patch.astype(np.float32)
+        density *= rng.choice([0, 1]) * (1 - patch)
+        density += patch * (_mottle(rng, grid) + rng.normal(0, 0.07))
+    return density * (1 - float(rng.uniform(0, 0.8)) * mask)
+
+
+def _mottle(rng: np.random.Generator, grid: Grid) -> Plane:
+    stretch = log_uniform(rng, 1, 4) if rng.random() < 0.3 else 1.0
+    fine = log_uniform(rng, 0.004, 0.07) * grid.noise(rng, log_uniform(rng, 1.2, 7), stretch)
+    broad = grid.noise(rng, log_uniform(rng, 10, 120), stretch)
+    if rng.random() < 0.4:
+        fine *= ramp(broad, 1.5) * 1.5
+    return fine + log_uniform(rng, 0.004, 0.07) * broad

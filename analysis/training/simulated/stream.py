@@ -1,0 +1,28 @@
+"""An endless supply of simulated examples."""
+
+import numpy as np
+
+from analysis.network.model_file import Architecture
+from analysis.training.examples import Example, class_of_mask
+from analysis.training.simulated.microscope import photograph, random_camera_pixel_um
+from analysis.training.simulated.scenes import random_appearance, random_scene
+
+_USES_PER_TRAP = 6
+"""Drawing a trap costs about as much as learning from two windows of it."""
+_COARSE_PIXEL_UM = 3.0
+
+
+def simulated_example(rng: np.random.Generator, architecture: Architecture) -> Example:
+    pixel_size_um, camera_pixel_um = architecture.pixel_size_um, random_camera_pixel_um(rng)
+    look = random_appearance(rng, coarse=camera_pixel_um > _COARSE_PIXEL_UM)
+    transmission, mask = random_scene(rng, look, pixel_size_um)
+    stack = photograph(rng, transmission, pixel_size_um, camera_pixel_um, architecture.planes)
+    return Example.of(stack, mask, class_of_mask(mask > 0.5), pixel_size_um, architecture)
+
+
+def simulated_epoch(architecture: Architecture, traps: int, seed: int, epoch: int) -> list[Example]:
+    """New traps for every epoch."""
+    return _USES_PER_TRAP * [
+        simulated_example(np.random.default_rng([seed, epoch, trap]), architecture)
+        for trap in range(traps)
+    ]

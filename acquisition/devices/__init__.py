@@ -1,0 +1,1 @@
+"""Drivers for devices that Micro-Manager lacks."""

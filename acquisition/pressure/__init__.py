@@ -1,0 +1,1 @@
+"""Pressure sources, and the supervision of the gasket that they feed."""

@@ -1,0 +1,208 @@
+"""Loads, holds and vents the chip, and watches the pressure meanwhile."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from acquisition.clock import Clock, Sleep
+from acquisition.config.pressure import PressureSettings, PressureSnapshot
+from acquisition.errors import PressureError
+from acquisition.pressure.base import PressureSource
+from acquisition.pressure.record import HoldRecord
+from acquisition.pressure.supervisor import LEAK_REMEDY, RELOAD_REMEDY, Supervisor
+from acquisition.pressure.trace import Trace
+
+logger = logging.getLogger(__name__)
+
+SETTLE_POLL_S = 0.1
+DWELL_POLL_S = 0.5
+
+
+class Gasket:
+    """Thread-safe, and the only user of its source.
+
+    `on_event` is called with no lock held, from the monitor or from whichever thread noticed.
+    """
+
+    def __init__(
+        self,
+        source: PressureSource,
+        settings: PressureSettings,
+        clock: Clock,
+        state_file: Path,
+        on_event: Callable[[str, dict[str, Any]], None],
+        unix_s: Callable[[], float] = time.time,
+    ) -> None:
+        self.trace_file: Path | None = None
+        self._source = source
+        self._settings = settings
+        self._clock = clock
+        self._on_event = on_event
+        self._unix_s = unix_s
+        self._supervisor = Supervisor(source, settings, state_file, unix_s)
+        self._trace = Trace()
+        self._lock = threading.Lock()
+        self._closing = threading.Event()
+        self._monitor = threading.Thread(target=self._watch, name="pressure", daemon=True)
+
+    def start(self) -> None:
+        """Checks a remembered hold against the device, then keeps watch in the background."""
+        self._sample()
+        self._monitor.start()
+
+    def close(self) -> None:
+        """Keeps the pressure as it is."""
+        self._closing.set()
+        if self._monitor.is_alive():
+            self._monitor.join()
+        with self._lock:
+            self._source.close()
+
+    @property
+    def hold_intact(self) -> bool:
+        return self._supervisor.record.held_since_unix_s is not None
+
+    def snapshot(self) -> PressureSnapshot:
+        return self._supervisor.snapshot()
+
+    def cycle(self, sleep: Sleep) -> None:
+        """One ON/OFF loading cycle. It ends any hold, since worms move in the OFF half."""
+        load_kpa = self._required("load_kpa")
+        with self._exclusive() as supervisor:
+            supervisor.pressurise(self._new_record(load_kpa))
+        self._dwell(self._required("on_s"), sleep)
+        self._reach(load_kpa, sleep)
+        with self._exclusive() as supervisor:
+            self._raise_if_vented()
+            supervisor.relieve()
+        self._dwell(self._required("off_s"), sleep)
+        released_kpa = self._settings.lost_fraction * load_kpa
+        if (stuck_kpa := self._settle(lambda kpa: kpa < released_kpa, sleep)) is not None:
+            raise PressureError(
+                "pressure_not_released",
+                f"The pressure stayed at {stuck_kpa:.1f} kPa in the OFF half of a loading cycle.",
+                "Use a controller with an exhaust valve, or add a vent valve.",
+            )
+
+    def hold(self, sleep: Sleep) -> None:
+        """Holding again while a hold is intact does not extend its maximum time."""
+        hold_kpa = self._required("hold_kpa")
+        with self._exclusive() as supervisor:
+            supervisor.sample()
+            continues = self.hold_intact
+            if not continues:
+                supervisor.pressurise(self._new_record(hold_kpa))
+        if continues:
+            self.check()
+            return
+        self._reach(hold_kpa, sleep)
+        with self._exclusive() as supervisor:
+            self._raise_if_vented()
+            held = {"state": "holding", "held_since_unix_s": self._unix_s()}
+            supervisor.commit(self._new_record(hold_kpa).model_copy(update=held))
+
+    def vent(self, reason: str) -> None:
+        """Does not wait for the pressure to fall. If it raises, the monitor keeps trying."""
+        with self._exclusive() as supervisor:
+            supervisor.vent(reason)
+
+    def check(self) -> float | None:
+        """The gauge pressure now, or None with no sensor. Raises unless the hold is good."""
+        with self._exclusive() as supervisor:
+            supervisor.sample()
+            if problem := supervisor.hold_problem():
+                raise PressureError(problem.code, problem.message, problem.remedy)
+            return supervisor.reading.pressure_kpa
+
+    def _required(self, name: str) -> float:
+        if missing := self._settings.missing():
+            raise PressureError(
+                "pressure_not_configured",
+                f"The rig file's [pressure] table lacks {', '.join(missing)}.",
+                "Enter the values that the chip's maker gives.",
+            )
+        return float(getattr(self._settings, name))
+
+    def _new_record(self, target_kpa: float) -> HoldRecord:
+        deadline_s = self._unix_s() + self._required("max_hold_s")
+        return HoldRecord(state="loading", target_kpa=target_kpa, deadline_unix_s=deadline_s)
+
+    def _dwell(self, duration_s: float, sleep: Sleep) -> None:
+        end_s = self._clock.now_s() + duration_s
+        while (left_s := end_s - self._clock.now_s()) > DWELL_POLL_S:
+            sleep(DWELL_POLL_S)
+            self._loading_pressure_kpa()
+        sleep(max(left_s, 0.0))
+
+    def _reach(self, target_kpa: float, sleep: Sleep) -> None:
+        # Short of the leak threshold by a margin, so that noise cannot raise a leak at once.
+        margin_kpa = 0.8 * self._settings.tolerance_fraction * target_kpa
+        stuck_kpa = self._settle(lambda kpa: abs(kpa - target_kpa) <= margin_kpa, sleep)
+        if stuck_kpa is not None:
+            message = f"The pressure settled at {stuck_kpa:.1f} kPa, not {target_kpa:g} kPa."
+            if stuck_kpa < target_kpa:
+                raise PressureError("pressure_low", message, LEAK_REMEDY)
+            raise PressureError("pressure_high", message, "Check the regulator and its exhaust.")
+
+    def _settle(self, is_reached: Callable[[float], bool], sleep: Sleep) -> float | None:
+        """Returns the pressure that it is stuck at, if a sensor shows that it is."""
+        end_s = self._clock.now_s() + self._settings.settle_timeout_s
+        while (kpa := self._loading_pressure_kpa()) is not None and not is_reached(kpa):
+            if self._clock.now_s() >= end_s:
+                return kpa
+            sleep(SETTLE_POLL_S)
+        return None
+
+    def _loading_pressure_kpa(self) -> float | None:
+        with self._exclusive() as supervisor:
+            supervisor.sample()
+            self._raise_if_vented()
+            if supervisor.link_error is not None:
+                raise supervisor.link_error
+            return supervisor.reading.pressure_kpa
+
+    def _raise_if_vented(self) -> None:
+        record = self._supervisor.record
+        if record.state != "loading" or record.vent_reason is not None:
+            raise self._supervisor.vented_by or PressureError(
+                "not_holding", "The gasket was vented during loading.", RELOAD_REMEDY
+            )
+
+    def _sample(self) -> None:
+        with self._exclusive() as supervisor:
+            supervisor.sample()
+
+    def _watch(self) -> None:
+        while not self._closing.wait(self._settings.poll_interval_s):
+            try:
+                self._sample()
+            except Exception:
+                logger.exception("The pressure monitor failed, and carries on")
+
+    @contextmanager
+    def _exclusive(self) -> Iterator[Supervisor]:
+        try:
+            with self._lock:
+                try:
+                    yield self._supervisor
+                finally:
+                    if (file := self.trace_file) is not None:
+                        now = self.snapshot()
+                        self._trace.add(file, self._unix_s(), now.pressure_kpa, now.setpoint_kpa)
+        finally:
+            self._deliver_events()
+
+    def _deliver_events(self) -> None:
+        while True:
+            try:
+                name, details = self._supervisor.events.popleft()
+            except IndexError:
+                return
+            try:
+                self._on_event(name, details)
+            except Exception:
+                logger.exception("The pressure event %s could not be recorded", name)

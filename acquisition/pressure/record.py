@@ -1,0 +1,50 @@
+"""What the gasket has to remember across a restart."""
+
+import json
+import logging
+import os
+from pathlib import Path
+
+from acquisition.config.loading import StrictModel
+from acquisition.config.pressure import GasketState
+from acquisition.errors import InputError
+
+logger = logging.getLogger(__name__)
+
+FORMAT_VERSION = 1
+
+
+class HoldRecord(StrictModel):
+    format_version: int = FORMAT_VERSION
+    state: GasketState = "vented"
+    target_kpa: float | None = 0.0
+    held_since_unix_s: float | None = None
+    """Set for as long as every worm is known to be in the trap where it was held."""
+    deadline_unix_s: float | None = None
+    vent_reason: str | None = None
+    """Set from the decision to vent until the source has accepted it."""
+
+
+def read_record(file: Path) -> HoldRecord:
+    try:
+        stored = json.loads(file.read_bytes())
+        if stored["format_version"] > FORMAT_VERSION:
+            raise InputError(
+                "newer_format", f"{file} was written by a later release.", "Upgrade nemascope."
+            )
+        return HoldRecord.model_validate(stored)
+    except FileNotFoundError:
+        return HoldRecord()
+    except (OSError, ValueError, LookupError, TypeError) as error:
+        logger.warning("%s is unreadable, so any hold counts as lost: %s", file, error)
+        return HoldRecord(state="unknown", target_kpa=None)
+
+
+def write_record(file: Path, record: HoldRecord) -> None:
+    file.parent.mkdir(parents=True, exist_ok=True)
+    aside = file.with_name(f"{file.name}.new")
+    with aside.open("w", encoding="utf-8") as stream:
+        stream.write(record.model_dump_json())
+        stream.flush()
+        os.fsync(stream.fileno())
+    aside.replace(file)

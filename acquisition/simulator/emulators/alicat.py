@@ -1,0 +1,116 @@
+"""An Alicat dual-valve pressure controller."""
+
+import re
+
+from acquisition.simulator.emulators.base import Emulator
+from acquisition.simulator.emulators.line import PressureLine
+
+# Kept apart from the driver's table, so that a slip in either shows.
+UNITS = {"Pa": (2, 1e-3), "kPa": (4, 1.0), "mbar": (6, 0.1), "bar": (7, 100), "PSI": (10, 6.89476)}
+STATUS_WORDS = ("OPL", "POV", "HLD", "EXH", "LCK")
+
+
+class AlicatEmulator(Emulator):
+    def __init__(
+        self,
+        line: PressureLine,
+        unit: str = "PSI",
+        absolute: bool = False,
+        firmware: str = "10v20",
+        full_scale_kpa: float = 206.8,
+        unit_id: str = "A",
+        ambient_kpa: float = 101.3,
+    ) -> None:
+        super().__init__()
+        self.line = line
+        self.unit = unit
+        self.analogue_setpoint = False
+        """Serial setpoints are then ignored, with no error."""
+        self.status: set[str] = set()
+        self._absolute = absolute
+        self._firmware = firmware
+        self._version = tuple(map(int, re.findall(r"\d+", firmware)))  # empty for "GP"
+        self._full_scale_kpa = full_scale_kpa
+        self._unit_id = unit_id
+        self._zero_kpa = ambient_kpa if absolute else 0.0
+        self._setpoint_kpa = line.setpoint_kpa
+
+    def _respond(self, command: bytes) -> bytes:
+        text = command.decode("latin-1").strip().upper()
+        if not text.startswith(self._unit_id):
+            return b""
+        if (lines := self._obey(text[1:].strip())) is None:
+            return self._rejection(command)
+        return "".join(f"{self._unit_id} {line}\r" for line in lines).encode()
+
+    def _rejection(self, command: bytes) -> bytes:
+        return b"\r?\r"
+
+    def _obey(self, command: str) -> list[str] | None:
+        if command == "??D*":
+            return self._layout()
+        if command and not self._version:
+            return []
+        if command == "VE":
+            return [f"  {self._firmware}.0-R24 Jan  9 2025,15:04:07"]
+        if command == "LSS" and self._version >= (10, 5):
+            return ["A" if self.analogue_setpoint else "S"]
+        if setpoint := re.fullmatch(r"S ?([+-]?\d+\.?\d*)", command):
+            self._set(float(setpoint[1]) * UNITS[self.unit][1])
+        elif command.isdigit():
+            self._set(int(command) / 64000 * self._full_scale_kpa)
+        elif command == "L" or (command.startswith("L") and self._version < (8,)):
+            self.status.add("LCK")
+        elif command == "U":
+            self.status.discard("LCK")
+        elif command in ("HP", "HC"):
+            self.status.add("HLD")
+        elif command == "E":
+            self.status.add("EXH")
+            self.line.setpoint_kpa = 0.0
+        elif command == "C":
+            self.status -= {"HLD", "EXH"}
+            self.line.setpoint_kpa = self._setpoint_kpa
+        elif command:
+            return None
+        return [self._frame()]
+
+    def _set(self, sensor_kpa: float) -> None:
+        if not self.analogue_setpoint:
+            self._setpoint_kpa = min(max(sensor_kpa, 0.0), self._full_scale_kpa) - self._zero_kpa
+            if not self.status & {"HLD", "EXH"}:
+                self.line.setpoint_kpa = self._setpoint_kpa
+
+    def _frame(self) -> str:
+        if not self.status & {"HLD", "EXH"}:
+            self._setpoint_kpa = self.line.setpoint_kpa  # as when it is set on the panel
+        sensor_kpa = self.line.pressure_kpa() + self._zero_kpa
+        status = self.status | ({"POV"} if sensor_kpa > 1.28 * self._full_scale_kpa else set())
+        pressure = sensor_kpa / UNITS[self.unit][1]
+        setpoint = (self._setpoint_kpa + self._zero_kpa) / UNITS[self.unit][1]
+        sign = "+" if self._version >= (6,) else ""
+        return " ".join([f"{pressure:+07.3f}", f"{setpoint:{sign}07.3f}", *sorted(status)])
+
+    def _layout(self) -> list[str]:
+        label = self.unit + ("A" if self._absolute else "G")
+        if self._version >= (6,):
+            name, statistic = ("Abs Press", 2) if self._absolute else ("Ga Press", 6)
+            number = f"s decimal     7/3 {UNITS[self.unit][0]:03} 02 {label}"
+            rows = [
+                "ID_ NAME______________________ TYPE_______ WIDTH NOTES___________________",
+                f"700 {'Unit ID':26} string          1",
+                f"{statistic:03} {name:26} {number}",
+                f"{statistic + 32:03} {name + ' Setpt':26} {number}",
+                *(f"702 {'*Status':26} string          3 {word}" for word in STATUS_WORDS),
+            ]
+            return [f"D{index:02} {row}" for index, row in enumerate(rows)]
+        rows = [
+            "NAME_______ TYPE_____ MinVal_  MaxVal_  UNITS__",
+            "Unit ID     char         A         Z         na",
+            *(
+                f"{name:11} signed    +000.00  +030.00 {label:>8}"
+                for name in ("Pressure", "SetPoint")
+            ),
+            *(f"Status      string         na      {word}       na" for word in STATUS_WORDS),
+        ]
+        return [f" D{index:02} {row}" for index, row in enumerate(rows)]

@@ -2,7 +2,6 @@
 
 import json
 import logging
-import os
 from pathlib import Path
 
 from acquisition.config.loading import StrictModel
@@ -38,13 +37,3 @@ def read_record(file: Path) -> HoldRecord:
     except (OSError, ValueError, LookupError, TypeError) as error:
         logger.warning("%s is unreadable, so any hold counts as lost: %s", file, error)
         return HoldRecord(state="unknown", target_kpa=None)
-
-
-def write_record(file: Path, record: HoldRecord) -> None:
-    file.parent.mkdir(parents=True, exist_ok=True)
-    aside = file.with_name(f"{file.name}.new")
-    with aside.open("w", encoding="utf-8") as stream:
-        stream.write(record.model_dump_json())
-        stream.flush()
-        os.fsync(stream.fileno())
-    aside.replace(file)

@@ -12,8 +12,9 @@ import psutil
 from acquisition.config.pressure import PressureSettings, PressureSnapshot
 from acquisition.errors import DeviceError, PressureError
 from acquisition.pressure.base import PressureSource, Reading
-from acquisition.pressure.record import HoldRecord, read_record, write_record
+from acquisition.pressure.record import HoldRecord, read_record
 from acquisition.pressure.sources import as_pressure_error
+from acquisition.store.durable import write_file
 
 logger = logging.getLogger(__name__)
 
@@ -91,7 +92,7 @@ class Supervisor:
 
     def commit(self, record: HoldRecord) -> None:
         try:
-            write_record(self._state_file, record)
+            write_file(self._state_file, record.model_dump_json())
         except OSError as error:
             raise PressureError(
                 "pressure_state_unwritable",

@@ -1,0 +1,69 @@
+"""Emulated pressure sources behind real sockets."""
+
+from acquisition.clock import VirtualClock
+from acquisition.config.pressure import AlicatSettings, PressureSettings, RelaySettings
+from acquisition.pressure.gasket import Gasket
+from acquisition.pressure.sources import open_source
+from acquisition.simulator.emulators.alicat import AlicatEmulator
+from acquisition.simulator.emulators.line import PressureLine
+from acquisition.simulator.emulators.loopback import LoopbackPort
+from acquisition.simulator.emulators.relay import RelayEmulator
+
+LAB_VALUES = {
+    "load_kpa": 20.0,
+    "hold_kpa": 20.0,
+    "limit_kpa": 35.0,
+    "on_s": 5.0,
+    "off_s": 2.0,
+    "cycles": 3,
+    "max_hold_s": 3600.0,
+}
+
+
+class Bench:
+    """A line, its source and a wall clock, all of which outlive the gaskets opened on them."""
+
+    def __init__(self, folder, cleanup, relay=None, initial_kpa=0.0, source=None, **device):
+        self.clock = VirtualClock()
+        self.setpoints = []
+        self.line = PressureLine(self.clock, initial_kpa, self.setpoints.append)
+        self.state_file = folder / "pressure.json"
+        self.events = []
+        self.unix_s = 4e9
+        self._cleanup = cleanup
+        if relay:
+            self.emulator = RelayEmulator(self.line, 20.0, relay, **device)
+        else:
+            self.emulator = AlicatEmulator(self.line, **device)
+        self.port = LoopbackPort(self.emulator)
+        cleanup.callback(lambda: self.port.close())
+        if relay:
+            self.source_settings = RelaySettings(port=self.port.url, board=relay, **device)
+        else:
+            self.source_settings = AlicatSettings(port=self.port.url, **(source or {}))
+
+    def open(self):
+        source = open_source(self.source_settings, None)
+        self._cleanup.callback(source.close)
+        return source
+
+    def gasket(self, **changes):
+        settings = PressureSettings(source=self.source_settings, **LAB_VALUES | changes)
+        gasket = Gasket(
+            self.open(), settings, self.clock, self.state_file, self._note, lambda: self.unix_s
+        )
+        self._cleanup.callback(gasket.close)
+        return gasket
+
+    def holding(self, **changes):
+        gasket = self.gasket(**changes)
+        gasket.hold(self.clock.sleep)
+        self.clock.sleep(10)
+        return gasket
+
+    def plug_in(self):
+        self.port = LoopbackPort(self.emulator, self.port.port)
+
+    def _note(self, name, details):
+        assert details["message"]
+        self.events.append(name)

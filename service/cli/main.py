@@ -5,6 +5,7 @@ import sys
 import typer
 
 from acquisition.errors import NemascopeError
+from service.cli import statistics
 
 app = typer.Typer(
     help="Trap, image and measure C. elegans, through to EC10 and LOAEL.",
@@ -12,6 +13,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+app.add_typer(statistics.commands)
 
 
 def main() -> None:

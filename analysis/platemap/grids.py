@@ -1,0 +1,144 @@
+"""Plate maps drawn like the plate: one grid, or several that each give one detail."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from acquisition.errors import InputError
+from analysis.platemap.headings import Heading, Value, field_mentioned, read_heading
+from analysis.platemap.numbers import is_blank, plain
+from analysis.platemap.roles import role_named
+from analysis.platemap.sheets import Cell, Sheet, cell_at
+from analysis.platemap.treatments import find_dose
+
+_KNOWN = ("compound", "treatment", "dose", "unit", "role", "control", "remark")
+
+
+@dataclass(frozen=True)
+class Grid:
+    corner: Cell
+    titles: list[Cell]
+    """The text between the grid above and this one, nearest first."""
+    cells: list[tuple[str, Cell]]
+
+
+def find_grids(sheet: Sheet) -> list[Grid]:
+    """With letters down the side and numbers along the top, or the other way round."""
+    grids: list[Grid] = []
+    free_from = 0
+    for index, row in enumerate(sheet.rows):
+        if index < free_from:
+            continue
+        spans, above = _header_spans(row), sheet.rows[free_from:index]
+        for number, (start, labels) in enumerate(spans):
+            side = max(start - 1, 0)  # some programs leave out the corner
+            end = side + 1 + len(labels)
+            body = _body(sheet.rows[index + 1 : index + 100], side, labels[0].isdigit())
+            if not body:
+                continue
+            if number == len(spans) - 1:
+                sheet.refuse_overflow(cell_at(line, end) for _, line in body)
+            cells = [
+                (name + label if label.isdigit() else label + name, cell_at(line, side + 1 + step))
+                for name, line in body
+                for step, label in enumerate(labels)
+            ]
+            first = side if number else 0
+            titles = [cell for line in above[:-6:-1] for cell in _title(line[first:end])]
+            grids.append(Grid(row[side] if start else replace(row[0], text=""), titles, cells))
+            free_from = max(free_from, index + 1 + len(body))
+    return grids
+
+
+def read_grids(grids: list[Grid]) -> Iterator[tuple[str, Value]]:
+    """Each value with its well. Grids of other things, such as strain, are passed over."""
+    headings = [_heading(grid) for grid in grids]
+    unknown = [index for index, heading in enumerate(headings) if heading.field is None]
+    if not any(
+        heading.field in ("compound", "treatment") or heading.compound for heading in headings
+    ):
+        named = [index for index in unknown if len(unknown) == 1 or _names_control(grids[index])]
+        for index in named[:1]:
+            if _names_control(grids[index]) or not headings[index].cell.text:
+                headings[index] = replace(headings[index], field="treatment")
+    if not any(heading.field in ("compound", "treatment", "dose") for heading in headings):
+        seen = ", ".join(repr(heading.cell.text or "no label") for heading in headings[:8])
+        raise InputError(
+            "no_table",
+            f"found grids ({seen}), but none of compounds or doses.",
+            "Label them Compound and Dose (µM), or write cells like 'MeHg 2.5 µM'.",
+        )
+    for grid, heading in zip(grids, headings, strict=True):
+        for well, cell in grid.cells if heading.field else ():
+            yield well, Value(cell, heading)
+
+
+def _label(cell: Cell) -> str | None:
+    match = re.fullmatch(
+        r"(?:row |col(?:umn)? ?)?(?:0*([1-9]\d?)(?:[.,]0+)?|([a-z]))", plain(cell.text), re.I
+    )
+    return match and (match[1] or match[2].upper())
+
+
+def _header_spans(row: list[Cell]) -> list[tuple[int, list[str]]]:
+    """Where the row counts 1, 2, 3 or A, B, C, and those labels."""
+    spans: list[tuple[int, list[str]]] = []
+    following = None
+    for index, cell in enumerate(row):
+        label = _label(cell)
+        if label and label == following:
+            spans[-1][1].append(label)
+        elif label:
+            spans.append((index, [label]))
+        following = label and (str(int(label) + 1) if label.isdigit() else chr(ord(label) + 1))
+    return [(start, labels) for start, labels in spans if len(labels) > 1]
+
+
+def _body(rows: list[list[Cell]], side: int, lettered: bool) -> list[tuple[str, list[Cell]]]:
+    body: list[tuple[str, list[Cell]]] = []
+    for index, row in enumerate(rows):
+        label = _label(cell_at(row, side))
+        if label is None or label.isdigit() == lettered:
+            after = _label(cell_at(rows[index + 1], side)) if index + 1 < len(rows) else None
+            if body and after and after.isdigit() != lettered and not _header_spans(row):
+                raise cell_at(row, side).error("is not a row label", "Label each row of the grid.")
+            break
+        body.append((label, row))
+    return body
+
+
+def _title(cells: list[Cell]) -> list[Cell]:
+    filled = list(dict.fromkeys(cell for cell in cells if cell.text))
+    joiner = ": " if len(filled) == 2 and not filled[0].text.endswith(":") else " "
+    return [replace(cell, text=joiner.join(each.text for each in filled)) for cell in filled[:1]]
+
+
+def _names_control(grid: Grid) -> bool:
+    return any(role_named(cell.text) not in (None, "unused") for _, cell in grid.cells)
+
+
+def _heading(grid: Grid) -> Heading:
+    """By the corner, else by the title, else by what the cells hold."""
+    labels = [read_heading(cell) for cell in [grid.corner, *grid.titles] if cell.text]
+    labels = [each for each in labels if each.field not in ("well", "row", "column")]
+    unit = next((each.unit for each in labels if each.unit), None)
+    compound, own = None, []
+    for each in labels:
+        key, _, value = each.cell.text.partition(":")
+        field = read_heading(replace(each.cell, text=key)).field if value.strip() else None
+        if field == "compound":
+            compound = compound or value.strip()
+        elif field != "unit":
+            own.append(each)
+    label = own[0] if own else Heading(grid.corner, None)
+    heading = Heading(label.cell, None, unit, compound or label.compound)
+    if label.field in _KNOWN:
+        return replace(heading, field=label.field)
+    filled = [cell.text for _, cell in grid.cells if not is_blank(cell)]
+    with_units = sum(find_dose(text) is not None for text in filled)
+    numeric = sum(text[0].isdigit() for text in filled)
+    if label.field == "named dose" or 2 * with_units > len(filled):
+        return replace(heading, field="dose")
+    if (field := field_mentioned(label.cell.text)) == "dose" and not numeric:
+        return heading
+    return replace(heading, field=field or ("dose" if unit and numeric else None))

@@ -1,0 +1,120 @@
+"""What a column heading or a grid's label says its cells hold."""
+
+import re
+from dataclasses import dataclass
+
+from analysis.platemap.sheets import Cell, Sheet, cell_at, fold
+from analysis.platemap.units import unit_named
+
+_NAMES = {
+    "well": "well, wells, well id, well name, well position, position, well location",
+    "row": "row, well row",
+    "column": "column, col, well col, well column",
+    "compound": "compound, compounds, compound name, chemical, chemical name, chemicals, drug, "
+    "drug name, drugs, substance, test substance, test item, test article, test compound, toxicant",
+    "treatment": "treatment, treatments, condition, sample, sample name, name, content, contents, "
+    "compound id",
+    "dose": "dose, doses, dosage, concentration, concentrations, conc, final concentration, "
+    "final conc, nominal concentration, dose level, dose value, test concentration",
+    "unit": "unit, units, dose unit, dose units, concentration unit, concentration units, "
+    "conc unit, conc units",
+    "role": "role, control type",
+    "control": "control, is control, vehicle control",
+    "remark": "type, well type, sample type, group, note, notes, comment, comments, description",
+    "response": "response, responses",
+    "chip": "chip, chip id",
+}
+_FIELDS = {
+    name.replace(" ", ""): field for field, names in _NAMES.items() for name in names.split(", ")
+}
+_BRACKETED = re.compile(r"[(\[]([^()\[\]]*)[)\]]")
+_LAYOUT_WORDS = {"plate", "platemap", "map", "layout", "chip", "run", "response", "well", "log"}
+
+
+@dataclass(frozen=True)
+class Heading:
+    cell: Cell
+    field: str | None
+    unit: str | None = None
+    compound: str | None = None
+    """Where the heading names it, as in `MeHg (µM)`."""
+
+
+@dataclass(frozen=True)
+class Value:
+    cell: Cell
+    heading: Heading
+
+
+def read_heading(cell: Cell) -> Heading:
+    text, unit = _split_unit(cell.text)
+    words = re.findall(r"[^\W_]+", fold(text))
+    if re.search(r"(?<![a-z])(log|ln)(?![a-z])", fold(cell.text)):
+        return Heading(cell, None)
+    if field := _FIELDS.get("".join(words)):
+        return Heading(cell, field, unit)
+    named = re.fullmatch(r"(.*?)[\s_]*(?:\b|_)(?:doses?|conc\.?|concentrations?)", text, re.I)
+    if (named or unit) and not _LAYOUT_WORDS.intersection(words):
+        return Heading(cell, "named dose", unit, (named[1] if named else text) or None)
+    return Heading(cell, None, unit)
+
+
+def field_mentioned(text: str) -> str | None:
+    """For free labels, such as `Plate 3: concentrations`."""
+    fields = {_FIELDS.get(word) for word in re.findall(r"[^\W_]+", fold(text))}
+    return next((each for each in ("unit", "dose", "compound", "role") if each in fields), None)
+
+
+def _split_unit(text: str) -> tuple[str, str | None]:
+    for bracket in _BRACKETED.finditer(text):
+        inside = bracket[1].strip().removeprefix("in ")
+        if unit := unit_named(inside) or ("/" in inside and len(inside) <= 20 and inside):
+            return (text[: bracket.start()] + text[bracket.end() :]).strip(" :"), unit
+    for gap in re.finditer(r"\s+in\s+|[\s_,/:.-]+", text, re.I):
+        if unit := unit_named(text[gap.end() :].replace("_", "/")):
+            return text[: gap.start()], unit
+    return _BRACKETED.sub("", text).strip(" :"), None
+
+
+@dataclass(frozen=True)
+class Table:
+    """The rows under a row of headings."""
+
+    sheet: Sheet
+    header_index: int
+    headings: list[Heading]
+
+    def columns(self, field: str) -> list[int]:
+        """A heading merged over several columns counts once."""
+        firsts = {
+            h.cell: i for i, h in reversed(list(enumerate(self.headings))) if h.field == field
+        }
+        return sorted(firsts.values())
+
+    def column(self, field: str) -> int | None:
+        columns = self.columns(field)
+        if len(columns) > 1:
+            first, second = (self.headings[index].cell for index in columns[:2])
+            raise second.error(
+                f"is a second {field.removeprefix('named ')} column, beside {first.place} "
+                f"({first.text!r})",
+                "Keep one, or rename the other.",
+            )
+        return columns[0] if columns else None
+
+    def records(self) -> list[list[Cell]]:
+        """Repeats of the header are left out."""
+        header = [heading.cell.text for heading in self.headings]
+        width = max(index for index, text in enumerate(header) if text) + 1
+        rows = self.sheet.rows[self.header_index + 1 :]
+        rows = [row for row in rows if [cell.text for cell in row] != header]
+        self.sheet.refuse_overflow(cell for row in rows for cell in row[width:])
+        return [[cell_at(row, index) for index in range(len(header))] for row in rows]
+
+
+def candidate_tables(sheet: Sheet) -> list[Table]:
+    """Each of the first rows, taken as the header."""
+    return [
+        Table(sheet, index, [read_heading(cell) for cell in row[:100]])
+        for index, row in enumerate(sheet.rows[:50])
+    ]

@@ -1,0 +1,177 @@
+"""Finds the map in a file, and makes its wells agree on names, units and controls."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+
+from acquisition.config.chip import Chip
+from acquisition.config.plate_map import PlateMapEntry, check_plate_map
+from acquisition.errors import InputError
+from analysis.platemap.grids import find_grids, read_grids
+from analysis.platemap.headings import Value
+from analysis.platemap.long_form import find_long_form, read_long_form
+from analysis.platemap.numbers import NumberReader, is_blank
+from analysis.platemap.roles import role_named
+from analysis.platemap.sheets import Sheet, fold, read_sheets
+from analysis.platemap.treatments import Treatment, read_treatment
+from analysis.platemap.units import common_unit, convert
+
+UNNAMED_COMPOUND = "test compound"
+MAX_NAME_CHARACTERS = 200
+_EXPECTED = (
+    "A plate map has the columns well, compound and dose, or grids with the rows A, B... "
+    "and the columns 1, 2..."
+)
+
+
+def read_plate_map(data: bytes, filename: str, chip: Chip) -> list[PlateMapEntry]:
+    """The wells in use, in the chip's order, with each compound's doses in one unit."""
+    with naming_file(filename):
+        sheets = read_sheets(
+            data, filename, lambda s: find_long_form(s) or find_grids(s), _EXPECTED
+        )
+        wells = _values_by_well(sheets, chip)
+        dosed = [value for values in wells.values() for value in values]
+        fields = (
+            {"dose"} if any(v.heading.field == "dose" for v in dosed) else {"compound", "treatment"}
+        )
+        numbers = NumberReader(
+            (value.cell for value in dosed if value.heading.field in fields), sheets[0].separator
+        )
+        treatments = {
+            well: treatment
+            for well, values in wells.items()
+            if (treatment := read_treatment(values, numbers))
+        }
+        if not treatments:
+            raise InputError("no_table", "no well has a compound, dose or control.", _EXPECTED)
+        return list(check_plate_map(_entries(_settle_controls(treatments)), chip))
+
+
+@contextmanager
+def naming_file(filename: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(error.code, f"{filename}: {error.message}", error.remedy) from None
+
+
+def compound_key(name: str) -> str:
+    """Equal for names that differ only in letter case, spacing or a closing full stop."""
+    return " ".join(fold(name).split()).rstrip(".")
+
+
+def _values_by_well(sheets: list[Sheet], chip: Chip) -> dict[str, list[Value]]:
+    tables = [table for sheet in sheets if (table := find_long_form(sheet))]
+    if len(tables) > 1:
+        first, second = (table.headings[0].cell for table in tables[:2])
+        raise second.error(
+            f"begins a second plate map, after {first.place}", "Give each chip its own file."
+        )
+    if tables:
+        found = read_long_form(tables[0])
+    else:
+        found = read_grids([grid for sheet in sheets for grid in find_grids(sheet)])
+    wells = defaultdict(list)
+    listed: dict[str, Value] = {}
+    for typed, value in found:
+        try:
+            well = chip.well_name(typed)
+        except InputError as error:
+            if value.heading.field != "well" and is_blank(value.cell):
+                continue
+            cause = (
+                f"is for the well {typed!r}, which this chip lacks" if typed else "names no well"
+            )
+            raise value.cell.error(cause, error.remedy) from None
+        if value.heading.field == "well" and listed.setdefault(well, value) is not value:
+            raise value.cell.error(
+                f"repeats the well in {listed[well].cell.place}",
+                "Give each well one row, and each chip its own file.",
+            )
+        wells[well].append(value)
+    return wells
+
+
+def _settle_controls(treatments: dict[str, Treatment]) -> dict[str, Treatment]:
+    """Refuses to pool wells as the vehicle where they may differ."""
+    vehicles = [each for each in treatments.values() if each.role == "vehicle"]
+    unsure = [each for each in treatments.values() if each.role == "unsure"]
+    for each in unsure:
+        if vehicles or compound_key(each.name) != compound_key(unsure[0].name):
+            raise (each.name_cell or each.cell).error(
+                f"may or may not be the control that is in {(vehicles or unsure)[0].cell.place}",
+                "Call it vehicle, untreated or positive control.",
+            )
+    strengths = [each for each in vehicles + unsure if each.dose]
+    for each in strengths:
+        if each.dose != strengths[0].dose:
+            raise each.cell.error(
+                f"gives the vehicle another strength than {strengths[0].cell.place}",
+                "Keep one vehicle. To test a solvent itself, add a role column that says treated.",
+            )
+    return {
+        well: replace(each, role="vehicle") if each.role == "unsure" else each
+        for well, each in treatments.items()
+    }
+
+
+def _entries(treatments: dict[str, Treatment]) -> list[PlateMapEntry]:
+    spellings: dict[str, Counter[str]] = defaultdict(Counter)
+    units = defaultdict(list)
+    for each in treatments.values():
+        spellings[compound_key(each.name)][each.name] += 1
+        if each.role == "treated":
+            units[compound_key(each.name)].append(each.unit)
+    plate_unit = common_unit(common_unit(used) for used in units.values())
+
+    entries = []
+    for well, each in treatments.items():
+        key = compound_key(each.name)
+        name = min(spellings[key], key=lambda s: (-spellings[key][s], len(s), not s.isascii(), s))
+        if len(name) > MAX_NAME_CHARACTERS:
+            raise (each.name_cell or each.cell).error(
+                f"is longer than {MAX_NAME_CHARACTERS} characters", "Shorten the name."
+            )
+        if each.role == "treated":
+            if not name and (each.name_cell or len(units) > 1):
+                raise (each.name_cell or each.cell).error(
+                    f"names no compound for well {well}", "Name the compound in every dosed well."
+                )
+            name, unit = name or UNNAMED_COMPOUND, common_unit(units[key])
+            dose: float | None = _dose_in(unit, well, each, units[key])
+        elif each.role == "vehicle":
+            name, dose, unit = _control_name(name, each.role), 0.0, plate_unit
+        else:
+            dose = each.dose or None
+            name, unit = _control_name(name, each.role), each.unit if dose else None
+        entry = {"well": well, "compound": name, "dose": dose, "unit": unit, "role": each.role}
+        entries.append(PlateMapEntry.model_validate(entry))
+    return entries
+
+
+def _control_name(name: str, role: str) -> str:
+    """One spelling for the usual words, whatever their case in the file."""
+    if name and role_named(name) and compound_key(name).isalpha():
+        return "DMSO" if compound_key(name) == "dmso" else compound_key(name)
+    return name or role
+
+
+def _dose_in(unit: str | None, well: str, given: Treatment, used: list[str | None]) -> float:
+    if given.dose is None:
+        raise given.cell.error(
+            f"gives no dose for {given.name!r} in well {well}",
+            "Give a dose like 2.5 µM, or call the well vehicle, untreated or positive control.",
+        )
+    if given.unit is None and any(used):
+        raise given.cell.error("has no unit, though other doses of it have", "Add the unit.")
+    if unit is None:
+        return given.dose
+    if (dose := convert(given.dose, given.unit, unit)) is None:
+        raise given.cell.error(
+            f"is in {given.unit}, which cannot be converted to the {unit} of this compound's "
+            "other doses",
+            "Use one kind of unit for each compound.",
+        )
+    return dose

@@ -1,0 +1,89 @@
+"""How uncertain a fitted curve is: judged from wells on one chip, from chips in a study."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import logit, stdtrit
+
+from analysis.statistics.hill import Floats, HillCurve
+
+
+@dataclass(frozen=True)
+class _ChipTerm:
+    rows: NDArray[np.bool_]
+    correction: Floats
+    """Undoes the shrinking of this chip's residuals by its own pull on the curve."""
+
+
+class CurveUncertainty:
+    """95 % margins for quantities derived from a curve, through its linearisation.
+
+    Wells on a chip share a culture, a dilution series and a day, so they are not independent
+    evidence about the next chip. With several chips the variance comes from how the chips
+    disagree: the bias-reduced cluster estimator of Bell and McCaffrey, with their degrees of
+    freedom. For like chips that is a t interval with one degree of freedom fewer than chips.
+    """
+
+    def __init__(
+        self,
+        curve: HillCurve,
+        zero: str | None,
+        doses: Floats,
+        responses: Floats,
+        chips: NDArray[np.intp],
+    ) -> None:
+        self._curve = curve
+        self._free = [zero != "start", zero != "end", True, True]
+        self._residuals = responses - curve.at(doses)
+        jacobian = self._gradients(doses)
+        self._df = jacobian.shape[0] - jacobian.shape[1]
+        sizes = np.maximum(np.linalg.norm(jacobian, axis=0), 1e-150)
+        self._influence = np.linalg.pinv(jacobian / sizes) / sizes[:, None]
+        self._basis = np.linalg.qr(jacobian / sizes)[0]
+        members = [chips == chip for chip in np.unique(chips)]
+        self._chips = [self._chip_term(rows) for rows in members if len(members) > 1]
+
+    def rss_rise(self, fraction: float) -> float:
+        """How far the residual sum of squares rises at the 95 % limits of an effective dose."""
+        gradient = np.array([0, 0, 1, -logit(fraction) / self._curve.slope])
+        weights = gradient[self._free] @ self._influence
+        return self._margin(weights) ** 2 / float(weights @ weights)
+
+    def band(self, doses: Floats) -> Floats:
+        """Half the width of the curve's pointwise 95 % band."""
+        return np.array([self._margin(row) for row in self._gradients(doses) @ self._influence])
+
+    def _gradients(self, doses: Floats) -> Floats:
+        """By start, end, log EC50 and log slope."""
+        curve = self._curve
+        progress = curve.progress(doses)
+        steepness = (curve.end - curve.start) * curve.slope * progress * (1 - progress)
+        distance = np.log(np.where(doses > 0, doses, 1)) - curve.log_ec50
+        columns = [1 - progress, progress, -steepness, steepness * distance]
+        return np.column_stack(columns)[:, self._free]
+
+    def _chip_term(self, rows: NDArray[np.bool_]) -> _ChipTerm:
+        basis = self._basis[rows]
+        leverages, axes = np.linalg.eigh(basis.T @ basis)
+        left = 1 - leverages
+        gains = np.where(left > 1e-6, np.maximum(left, 1e-6) ** -0.5, 0)
+        return _ChipTerm(rows, (axes * gains) @ axes.T)
+
+    def _margin(self, weights: Floats) -> float:
+        """For the estimate `weights @ responses`."""
+        squared_length = float(weights @ weights)
+        contrasts = np.zeros((len(self._chips), len(weights)))
+        direction = self._basis.T @ weights
+        for contrast, chip in zip(contrasts, self._chips, strict=True):
+            contrast[chip.rows] = self._basis[chip.rows] @ (chip.correction @ direction)
+        contrasts -= contrasts @ self._basis @ self._basis.T
+        overlap = contrasts @ contrasts.T
+        expected = float(np.trace(overlap))
+        if expected > 1e-6 * squared_length:
+            variance = np.sum((contrasts @ self._residuals) ** 2) * squared_length / expected
+            df = expected**2 / np.sum(overlap**2)
+        else:  # one chip, or chips that say nothing about one another
+            variance = self._residuals @ self._residuals / self._df * squared_length
+            df = self._df
+        return float(stdtrit(df, 0.975) * np.sqrt(variance))

@@ -1,0 +1,58 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from acquisition.config.plate_map import PlateMapEntry
+from analysis.statistics.wells import FATES, summarize_wells, trap_fates, tukey_fences
+from tests.support.spreadsheets import CHIP
+
+
+def test_fences_match_r(reference_data):
+    stem = reference_data / "stats" / "celegans_paraquat_unfiltered"
+    table = pd.read_csv(stem.with_suffix(".csv"))
+    for group in json.loads(stem.with_suffix(".expected.json").read_text())["tukey_fences"]:
+        lengths, expected = table.response[table.dose == group["dose"]], group["type6"]
+        assert tukey_fences(lengths.to_numpy()) == pytest.approx(expected["fences"])
+        worms = pd.DataFrame({"well": "A1", "class": "full", "length_um": lengths})
+        well = summarize_wells(worms, None).iloc[0]
+        assert well.length_um_n == expected["n_kept"]
+        assert well.length_um_mean == pytest.approx(expected["mean_kept"])
+
+
+def test_a_worm_outside_either_fence_leaves_every_endpoint():
+    worms = pd.DataFrame({"well": "A1", "class": "full", "length_um": 1000.0 + np.arange(12)})
+    worms["fluorescence_mean"], worms["area_um2"] = 50.0 + np.arange(12), np.arange(12.0)
+    worms.loc[0, "length_um"], worms.loc[1, "fluorescence_mean"] = 300, 900
+    worms.loc[2, "excluded_by"], worms.loc[3, "fluorescence_mean"] = "Ana", np.nan
+    assert list(trap_fates(worms)[:4]) == ["fenced_out", "fenced_out", "excluded", "measured"]
+    well = summarize_wells(worms, None).iloc[0]
+    assert (well.area_um2_mean, well.area_um2_n, well.fluorescence_mean_n) == (7, 9, 8)
+    assert well.area_um2_sd == pytest.approx(np.std(np.arange(3, 12), ddof=1))
+    assert np.isnan(well.volume_um3_mean)
+
+
+TRAPS = st.tuples(
+    st.sampled_from(["A1", "B2", "D6"]),
+    st.sampled_from(["full", "full", "partial", "empty"]),
+    st.none() | st.floats(100, 1500),
+    st.sampled_from([None, "", "Ana"]),
+)
+
+
+@given(st.lists(TRAPS, max_size=40))
+def test_every_trap_is_accounted_for(traps):
+    worms = pd.DataFrame(traps, columns=["well", "class", "length_um", "excluded_by"])
+    wells = summarize_wells(worms, [PlateMapEntry(well="C1", compound="Cd", dose=2)], CHIP)
+    assert wells.traps_imaged.sum() == len(traps)
+    assert (wells[[*FATES, "not_imaged"]].sum(axis=1) == 40).all()
+    assert list(wells.measured) == list(wells.length_um_n)
+    assert wells.set_index("well").dose["C1"] == 2
+
+
+def test_no_rows_give_the_same_columns():
+    one = summarize_wells(pd.DataFrame({"well": ["A1"], "class": ["empty"]}), None)
+    assert list(summarize_wells(pd.DataFrame(), None).columns) == list(one.columns)

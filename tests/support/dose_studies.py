@@ -1,0 +1,23 @@
+"""Well means of simulated studies, drawn from a known Hill curve."""
+
+import numpy as np
+
+TRUE_EC10 = 2.0
+SLOPE = 1.7
+TRIPLICATES = np.repeat([0, 0.5, 1, 2, 3, 5, 8, 12], 3)
+DUPLICATES = np.repeat([0, 0.25, 0.5, 0.75, 1, 1.5, 2, 3, 4, 6, 8, 12], 2)
+SINGLES = np.array([0, 0.5, 1, 2, 3, 5, 8, 12])
+
+
+def length_um(doses, ec10=TRUE_EC10):
+    return 1200 / (1 + (doses / ec10) ** SLOPE / 9)
+
+
+def draw_study(rng, layout=TRIPLICATES, chips=5, size_sd=0.0, potency_sd=0.0, harmless=False):
+    """Doses, responses and chips. Wells scatter by 3 %; both `sd`s are between chips, in logs."""
+    doses = np.tile(layout, chips)
+    chip = np.repeat(np.arange(chips), len(layout))
+    ec10 = TRUE_EC10 * np.exp(rng.normal(0, potency_sd, chips))[chip]
+    expected = length_um(doses * (not harmless), ec10)
+    size = np.exp(rng.normal(0, size_sd, chips))[chip]
+    return doses, expected * size * rng.normal(1, 0.03, len(doses)), chip

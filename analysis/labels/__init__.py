@@ -1,0 +1,1 @@
+"""Labels drawn in the console, for training and for scoring agreement."""

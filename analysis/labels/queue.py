@@ -1,0 +1,29 @@
+"""Which traps to label next."""
+
+from typing import NamedTuple
+
+from analysis.labels.store import read_labels
+from analysis.network.model_file import TrapClass
+from analysis.results.run_results import RunResults
+
+
+class QueuedTrap(NamedTuple):
+    well: str
+    field: int
+    trap: int
+    trap_class: TrapClass
+    confidence: float
+
+
+def labelling_queue(results: RunResults, labeller: str) -> list[QueuedTrap]:
+    """What this labeller has not finished, with the model's least certain traps first."""
+    done = {(one.key, one.trap) for one in read_labels(results.run, labeller) if one.complete}
+    removed = set(results.run.removed_fields())
+    queue = [
+        QueuedTrap(key.well, key.field, record.trap, record.trap_class, record.confidence)
+        for key in results.analyzed_fields()
+        if key not in removed
+        for record in results.field_result(*key).record.traps
+        if record.trap_class and record.confidence is not None and (key, record.trap) not in done
+    ]
+    return sorted(queue, key=lambda trap: trap.confidence)

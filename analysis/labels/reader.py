@@ -1,0 +1,45 @@
+"""Labelled traps with their pixels, for training and evaluation."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from acquisition.store.records import Pixels
+from acquisition.store.run_folder import RunFolder
+from analysis.labels.store import read_labels
+from analysis.measurement.focus import slices_around
+from analysis.measurement.masks import Mask
+from analysis.network.model_file import TrapClass
+
+
+@dataclass(frozen=True)
+class LabelledTrap:
+    identity: str
+    """`<run>/<well>-<field>/<trap>`: the same for every labeller of this trap."""
+    planes: Pixels
+    """What the network sees: (planes, H, W) around the best focus."""
+    pixel_size_um: float
+    trap_class: TrapClass
+    mask: Mask | None
+    labeller: str
+    rig_name: str
+
+
+def labelled_traps(run_dir: Path, planes: int = 3) -> Iterator[LabelledTrap]:
+    """One for each finished label, so a trap that two people labelled comes twice."""
+    run = RunFolder(run_dir)
+    for label in read_labels(run):
+        mask = label.mask()
+        if label.trap_class == "full" and (mask is None or not mask.any()):
+            continue
+        field = run.open_field(label.key)
+        slices = slices_around(label.focus_z, planes, field.record.layout.slices)
+        yield LabelledTrap(
+            identity=f"{run.record.id}/{label.key}/{label.trap}",
+            planes=label.crop.read_stack(field, "brightfield", slices),
+            pixel_size_um=label.crop.pixel_size_um,
+            trap_class=label.trap_class,
+            mask=mask,
+            labeller=label.labeller,
+            rig_name=run.record.rig_name,
+        )

@@ -1,0 +1,55 @@
+"""Length, area and volume of a mask, and what its shape gives away."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from analysis.measurement.center_line import CenterLine, trace_center_line
+from analysis.measurement.masks import Mask
+
+_SHORTEST_WORM_UM = 250.0
+_WAIST_SHARE = 0.55
+_STOUTEST_SLENDERNESS = 14.0
+"""Length over width. A healthy worm's is about 20."""
+
+
+@dataclass(frozen=True)
+class BodyMeasures:
+    length_um: float
+    area_um2: float
+    volume_um3: float | None
+    flags: tuple[str, ...]
+
+
+def measure_body(
+    mask: Mask, pixel_size_um: float, heights_um: NDArray[np.float64] | None = None
+) -> BodyMeasures:
+    """The trap runs along axis 1, and `heights_um` is its height at each column."""
+    line = trace_center_line(mask)
+    column_areas_um2 = mask.sum(axis=0, dtype=np.int32) * pixel_size_um**2
+    shapes = {"two_worms": _has_waist(line, pixel_size_um), "folded": _is_folded(line)}
+    return BodyMeasures(
+        length_um=line.length_px * pixel_size_um,
+        area_um2=float(column_areas_um2.sum()),
+        volume_um3=None if heights_um is None else float(column_areas_um2 @ heights_um),
+        flags=tuple(flag for flag, seen in shapes.items() if seen),
+    )
+
+
+def _has_waist(line: CenterLine, pixel_size_um: float) -> bool:
+    """Two worms that touch end to end: one worm never narrows and widens again."""
+    radii, along_um = line.radii_px, line.along_px * pixel_size_um
+    shoulders = np.minimum(np.maximum.accumulate(radii), np.maximum.accumulate(radii[::-1])[::-1])
+    between = np.minimum(along_um, along_um[-1] - along_um) > _SHORTEST_WORM_UM
+    return bool(np.any(between & (radii < _WAIST_SHARE * shoulders)))
+
+
+def _is_folded(line: CenterLine) -> bool:
+    """The line doubles back or forks; or the limbs have merged into a stout, blunt-ended body."""
+    width_px, x_px = 2 * line.radii_px.max(), line.points[:, 1]
+    doubled_back_px = np.abs(np.diff(x_px)).sum() - np.ptp(x_px)
+    near_ends = np.interp(np.array([0.07, 0.93]) * line.length_px, line.along_px, line.radii_px)
+    blunt = 2 * near_ends.max() > 0.88 * width_px
+    stout = line.length_px < _STOUTEST_SLENDERNESS * width_px
+    return bool(max(doubled_back_px, line.longest_branch_px) > 1.2 * width_px or (blunt and stout))

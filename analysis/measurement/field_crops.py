@@ -1,0 +1,77 @@
+"""Reads from a field only what its analysis needs, decoding each frame once."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from acquisition.config.chip import Chip
+from acquisition.store.field_reader import StoredField
+from acquisition.store.records import Pixels
+from analysis.measurement.crops import TrapCrop, locate_trap
+from analysis.measurement.focus import detail_energy, slices_around
+from analysis.measurement.walls import refine_traps
+
+
+@dataclass(frozen=True)
+class TrapPixels:
+    focus_z: int
+    planes: Pixels
+    """The slices around the best, from the last brightfield stack."""
+    time_lapse: Pixels
+    """The best slice at every time point, on the reduced level."""
+    projection: Pixels | None
+    """The maximum over the GFP stack."""
+
+
+@dataclass(frozen=True)
+class FieldCrops:
+    crops: list[TrapCrop]
+    pixels: dict[int, TrapPixels]
+    """By trap, for those that the picture shows."""
+
+
+def read_field_crops(field: StoredField, chip: Chip, planes: int) -> FieldCrops:
+    record, layout = field.record, field.record.layout
+    energy = [detail_energy(plane) for plane in field.read("brightfield", reduced=True)]
+
+    def sharpness(crop: TrapCrop) -> list[float]:
+        reduced = crop.reduced(layout.reduction)
+        return [float(reduced.cut(plane, blend=False).mean()) for plane in energy]
+
+    middle_z = int(np.argmax(sharpness(locate_trap(chip, record, chip.traps_per_field // 2))))
+    middle_plane = field.read("brightfield", z=middle_z)
+    crops = refine_traps(chip, record, middle_plane)
+    shown = {trap: crop for trap, crop in enumerate(crops) if crop.in_picture}
+    focus = {trap: int(np.argmax(sharpness(crop))) for trap, crop in shown.items()}
+
+    wanted = {trap: slices_around(z, planes, layout.slices) for trap, z in focus.items()}
+    stacks = {trap: np.empty((planes, *crop.shape), np.uint16) for trap, crop in shown.items()}
+    for z in sorted({z for slices in wanted.values() for z in slices}):
+        plane = middle_plane if z == middle_z else field.read("brightfield", z=z)
+        for trap, slices in wanted.items():
+            if z in slices:
+                stacks[trap][np.equal(slices, z)] = crops[trap].cut(plane)
+
+    times = record.time_indices("brightfield")
+    lapses = {
+        z: [field.read("brightfield", t, z, reduced=True) for t in times]
+        for z in set(focus.values())
+    }
+    projection = _project_gfp(field) if shown and record.time_indices("gfp") else None
+    pixels = {}
+    for trap, crop in shown.items():
+        reduced = crop.reduced(layout.reduction)
+        pixels[trap] = TrapPixels(
+            focus_z=focus[trap],
+            planes=stacks[trap],
+            time_lapse=np.stack([reduced.cut(plane) for plane in lapses[focus[trap]]]),
+            projection=None if projection is None else crop.cut(projection, blend=False),
+        )
+    return FieldCrops(crops, pixels)
+
+
+def _project_gfp(field: StoredField) -> Pixels:
+    projection = field.read("gfp", z=0)
+    for z in range(1, field.record.layout.slices):
+        np.maximum(projection, field.read("gfp", z=z), out=projection)
+    return projection

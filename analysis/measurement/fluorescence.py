@@ -1,0 +1,67 @@
+"""Autofluorescence. Each worm keeps a histogram, since the threshold awaits the controls."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from acquisition.store.records import Pixels
+from analysis.measurement.masks import Mask
+
+Histogram = NDArray[np.uint32]
+"""Two rows: each count value that occurs, rising, and how many pixels have it."""
+
+BRIGHTEST_SHARE = 0.05
+_LEVELS = 1 << 16
+_HALO_UM = 20.0
+_SAMPLE_SPACING_UM = 3.0
+_SATURATED_SHARE = 0.005
+
+
+@dataclass(frozen=True)
+class Glow:
+    histogram: Histogram
+    total_per_um2: float | None
+    """Counts above the background, summed over the body and divided by its area."""
+    saturated: bool
+
+
+def measure_glow(projection: Pixels, mask: Mask, pixel_size_um: float) -> Glow:
+    """`projection` is the maximum over a crop's GFP slices."""
+    inside = projection[mask]
+    counts = np.bincount(inside)
+    values = np.flatnonzero(counts)
+    background = _background(projection, mask, pixel_size_um)
+    return Glow(
+        histogram=np.stack([values, counts[values]]).astype(np.uint32),
+        total_per_um2=(
+            None if background is None else (float(inside.mean()) - background) / pixel_size_um**2
+        ),
+        saturated=bool(counts[_LEVELS - 1 :].sum() > _SATURATED_SHARE * len(inside)),
+    )
+
+
+def _background(projection: Pixels, mask: Mask, pixel_size_um: float) -> float | None:
+    """The median alongside the body, clear of its out-of-focus light."""
+    step = max(1, round(_SAMPLE_SPACING_UM / pixel_size_um))
+    sample, body = projection[::step, ::step], mask[::step, ::step]
+    side = 2 * round(_HALO_UM / (step * pixel_size_um)) + 1
+    near = cv2.dilate(body.astype(np.uint8), np.ones((side, side), np.uint8)) > 0
+    beside = sample[~near & near.any(axis=0)]
+    return float(np.median(beside)) if len(beside) else None
+
+
+def brightness_threshold(controls: Iterable[Histogram]) -> int | None:
+    """The count above which the brightest 5 % of the control worms' pixels lie."""
+    pooled = np.zeros(_LEVELS, np.int64)
+    for values, pixels in controls:
+        pooled[values] += pixels
+    up_to = pooled.cumsum()
+    return int(np.searchsorted(up_to, (1 - BRIGHTEST_SHARE) * up_to[-1])) if up_to[-1] else None
+
+
+def mean_above(histogram: Histogram, threshold: int) -> float | None:
+    values, pixels = histogram[:, histogram[0].searchsorted(np.uint32(threshold), side="right") :]
+    return float(values.astype(float) @ pixels / pixels.sum()) if len(values) else None

@@ -1,0 +1,28 @@
+"""Picks the slices that the network sees."""
+
+from typing import Any
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+_FINEST_DETAIL_UM = 1.5
+
+
+def detail_energy(plane: NDArray[Any]) -> NDArray[np.float32]:
+    """The squared Laplacian. The root makes shot noise the same in bright and in dim slices."""
+    laplacian = cv2.Laplacian(np.sqrt(plane, dtype=np.float32), cv2.CV_32F)
+    return np.asarray(np.square(laplacian), np.float32)
+
+
+def sharpest_slice(stack: NDArray[Any], pixel_size_um: float) -> int:
+    """Of a ZYX stack. Fine pixels are binned first, since their differences are mostly noise."""
+    scale = 1 / max(1, min(round(_FINEST_DETAIL_UM / pixel_size_um), *stack.shape[1:]))
+    binned = (cv2.resize(p, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA) for p in stack)
+    return int(np.argmax([detail_energy(plane).mean() for plane in binned]))
+
+
+def slices_around(best: int, planes: int, slices: int) -> list[int]:
+    """`planes` = 2N + 1 slices centred on the best. Past an end of the stack, the last repeats."""
+    reach = planes // 2
+    return [min(max(z, 0), slices - 1) for z in range(best - reach, best + reach + 1)]

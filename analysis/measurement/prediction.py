@@ -1,0 +1,44 @@
+"""Reads the network's answer for one trap."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from analysis.measurement.masks import Mask, bounding_box, keep_body
+from analysis.network.model_file import TrapClass
+
+PROBABILITY_THRESHOLD = 0.5
+LOW_CONFIDENCE = 0.8
+
+
+@dataclass(frozen=True)
+class Finding:
+    trap_class: TrapClass
+    mask: Mask | None
+    confidence: float
+    """The lesser of the classifier's, and the mean probability of the body's pixels."""
+    two_worms: bool = False
+
+    @property
+    def flags(self) -> tuple[str, ...]:
+        seen = {"two_worms": self.two_worms, "low_confidence": self.confidence < LOW_CONFIDENCE}
+        return tuple(flag for flag in seen if seen[flag])
+
+
+def find_body(
+    probability: NDArray[np.float32] | None,
+    trap_class: TrapClass,
+    confidence: float,
+    pixel_size_um: float,
+) -> Finding:
+    if probability is None:
+        return Finding(trap_class, None, confidence)
+    mask, two_worms = keep_body(probability > PROBABILITY_THRESHOLD, pixel_size_um)
+    if mask is None:
+        if trap_class == "full":  # the classifier and the decoder disagree
+            return Finding("empty", None, 1 - confidence)
+        return Finding(trap_class, None, confidence)
+    box = bounding_box(mask)
+    certainty = float(probability[box][mask[box]].mean())
+    return Finding(trap_class, mask, min(confidence, certainty), two_worms)

@@ -1,0 +1,47 @@
+"""Which pixels each field holds now. This is polled, so a record is read only when it changes."""
+
+from functools import lru_cache
+from pathlib import Path
+
+from acquisition.errors import NotFoundError, StoreError
+from acquisition.store.records import FieldKey
+from acquisition.store.run_folder import RunFolder
+
+Stamp = tuple[int, int]
+
+UNREADABLE = "unreadable"
+
+
+def file_stamp(path: Path) -> Stamp:
+    """Changes when a file or folder is replaced, or an entry of the folder is."""
+    status = path.stat()
+    return status.st_ino, status.st_mtime_ns
+
+
+def field_digests(run: RunFolder, only: FieldKey | None = None) -> dict[FieldKey, str]:
+    """For every stored field, in plate order, or for `only` that one."""
+    removed, digests = set(run.removed_fields()), {}
+    for key, folder in _field_folders(run.path, run.record.id).items():
+        if only not in (None, key):
+            continue
+        try:
+            stamp = file_stamp(run.path / "removed" if key in removed else folder)
+            digests[key] = _read_digest(run.path, key, stamp)
+        except (FileNotFoundError, NotFoundError):
+            continue
+        except (OSError, ValueError, StoreError):
+            if key in removed or folder.is_dir():
+                digests[key] = UNREADABLE
+    return digests
+
+
+@lru_cache(maxsize=16)
+def _field_folders(run_dir: Path, run_id: str) -> dict[FieldKey, Path]:
+    run = RunFolder(run_dir)
+    keys = sorted(run.record.planned_fields, key=lambda key: key.plate_order)
+    return {key: run.field_folder(key) for key in keys}
+
+
+@lru_cache(maxsize=2048)
+def _read_digest(run_dir: Path, key: FieldKey, stamp: Stamp) -> str:
+    return RunFolder(run_dir).field_record(key).digest

@@ -1,0 +1,102 @@
+"""The folder that holds what was measured in one field, or in one corrected trap."""
+
+import io
+import zipfile
+from collections.abc import Sequence
+from datetime import datetime
+from functools import cached_property, lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from acquisition.config.loading import StrictModel
+from acquisition.errors import NotFoundError, StoreError
+from acquisition.store.durable import write_file
+from analysis.measurement.fluorescence import Histogram
+from analysis.measurement.masks import Mask
+from analysis.measurement.trap import MeasuredTrap, TrapRecord
+from analysis.results.digests import Stamp, file_stamp
+from analysis.results.formats import read_versioned
+
+_REMEDY = "Delete its folder and run `nemascope analyze`, or restore it from a copy."
+
+
+class FieldResultRecord(StrictModel):
+    format_version: int = 1
+    well: str
+    field: int
+    digest: str
+    """Of the pixels that were measured."""
+    started_at: datetime
+    finished_at: datetime
+    field_flags: tuple[str, ...]
+    traps: tuple[TrapRecord, ...]
+
+
+def write_field_result(
+    folder: Path, record: FieldResultRecord, traps: Sequence[MeasuredTrap]
+) -> None:
+    arrays: dict[str, Any] = {}
+    for trap in traps:
+        runs = None if trap.mask is None else _run_lengths(trap.mask)
+        parts = {"mask": runs, "histogram": trap.histogram, "preview": trap.preview}
+        arrays |= {f"{name}{trap.record.trap}": a for name, a in parts.items() if a is not None}
+    np.savez(archive := io.BytesIO(), **arrays)
+    write_file(folder / "traps.npz", archive.getvalue())
+    write_file(folder / "result.json", record.model_dump_json())
+
+
+def _run_lengths(mask: Mask) -> NDArray[np.uint32]:
+    """Row by row, starting with background."""
+    changes = np.flatnonzero(np.diff(mask.ravel(), prepend=False))
+    return np.diff(changes, prepend=0, append=mask.size).astype(np.uint32)
+
+
+class FieldResult:
+    """Never changes once written, so `open` shares it between readers."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.record = read_versioned(folder / "result.json", FieldResultRecord, _REMEDY)
+
+    @staticmethod
+    def open(folder: Path) -> "FieldResult":
+        return _shared_result(folder, file_stamp(folder))
+
+    def trap(self, trap: int) -> TrapRecord:
+        for record in self.record.traps:
+            if record.trap == trap:
+                return record
+        raise NotFoundError(
+            "unknown_trap", f"Field {self.record.well}-{self.record.field} has no trap {trap}."
+        )
+
+    def mask(self, trap: int) -> Mask | None:
+        runs = self._arrays(f"mask{trap}").get(f"mask{trap}")
+        if runs is None:
+            return None
+        return np.repeat(np.arange(len(runs)) % 2 == 1, runs).reshape(self.trap(trap).crop.shape)
+
+    def preview(self, trap: int) -> NDArray[np.uint8] | None:
+        return self._arrays(f"preview{trap}").get(f"preview{trap}")
+
+    @cached_property
+    def histograms(self) -> dict[int, Histogram]:
+        names = {f"histogram{record.trap}": record.trap for record in self.record.traps}
+        return {names[name]: array for name, array in self._arrays(*names).items()}
+
+    def _arrays(self, *names: str) -> dict[str, NDArray[Any]]:
+        path = self.folder / "traps.npz"
+        try:
+            with path.open("rb") as file, np.load(file) as archive:
+                return {name: archive[name] for name in names if name in archive.files}
+        except (OSError, ValueError, EOFError, zipfile.BadZipFile) as error:
+            message = f"Could not read {path}: {error}."
+            raise StoreError("record_damaged", message, _REMEDY) from error
+
+
+@lru_cache(maxsize=400)  # three chips
+def _shared_result(folder: Path, stamp: Stamp) -> FieldResult:
+    return FieldResult(folder)

@@ -1,0 +1,202 @@
+"""One analysis of a run, as people have reviewed it."""
+
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from acquisition.config.protocol import Channel
+from acquisition.errors import NotFoundError
+from acquisition.store.records import FieldKey, Pixels
+from acquisition.store.run_folder import RunFolder
+from analysis.measurement.masks import Mask, outline_of
+from analysis.measurement.previews import outlined_png
+from analysis.measurement.trap import TrapRecord
+from analysis.network.model_file import ModelInfo, TrapClass
+from analysis.results.csv_text import csv_text
+from analysis.results.digests import field_digests
+from analysis.results.field_result import FieldResult
+from analysis.results.label_image import paint_labels
+from analysis.results.review import (
+    Review,
+    WormId,
+    read_review,
+    record_change,
+    store_correction,
+)
+from analysis.results.versions import AnalysisVersion, version_numbers
+from analysis.results.worm_table import TrapRow, control_threshold, worm_table
+
+
+class RunResults:
+    """Every call looks at the folder afresh, so it can be polled while fields land."""
+
+    def __init__(self, version: AnalysisVersion) -> None:
+        self._version = version
+        self.run = version.run
+        self.version = version.number
+        self.folder = version.folder
+
+    @classmethod
+    def open(cls, run_dir: Path | str, version: int | None = None) -> Self:
+        """By default the latest analysis, or the first one to come."""
+        run = RunFolder(Path(run_dir))
+        numbers = version_numbers(run)
+        if version is not None and version not in numbers:
+            raise NotFoundError(
+                "unknown_analysis",
+                f"Run {run.record.id} has no analysis {version}.",
+                f"It has: {', '.join(map(str, numbers)) or 'none'}.",
+            )
+        return cls(AnalysisVersion(run, version or max(numbers, default=1)))
+
+    @property
+    def model(self) -> ModelInfo | None:
+        """None until the analysis has begun."""
+        return self._version.record.model if self.version in self.versions() else None
+
+    def versions(self) -> list[int]:
+        return version_numbers(self.run)
+
+    def analyzed_fields(self) -> list[FieldKey]:
+        return list(self._version.standing().analyzed)
+
+    def failed_fields(self) -> dict[FieldKey, str]:
+        failed = self._version.standing().failed.items()
+        return {key: why for key, digest in failed if (why := self._version.failure(key, digest))}
+
+    def worms(self) -> pd.DataFrame:
+        """A row for each trap of the fields dealt with so far. NaN is: not measured."""
+        rows, model = self._rows(), self.model
+        evaluated = model is not None and self.run.record.rig_name in model.evaluated_on_rigs
+        return worm_table(rows, self._threshold(rows)).assign(
+            model=model.name if model else "", model_evaluated_on_rig=evaluated
+        )
+
+    def worms_csv(self) -> str:
+        return csv_text(self.worms())
+
+    def fluorescence_threshold(self) -> int | None:
+        """In camera counts, from the vehicle wells' worms so far."""
+        return self._threshold(self._rows())
+
+    def field_result(self, well: str, field: int) -> FieldResult:
+        """As the model left it, with no corrections."""
+        key = FieldKey(well, field)
+        digest = field_digests(self.run, only=key).get(key)
+        if digest is None or not (folder := self._version.result_folder(key, digest)).is_dir():
+            raise NotFoundError("not_analyzed", f"There is no result for field {key}.")
+        return FieldResult.open(folder)
+
+    def trap(self, well: str, field: int, trap: int) -> TrapRecord:
+        """With its `crop`, which places it in the field, and its best slice, `focus_z`."""
+        return self._in_force(well, field, trap).trap(trap)
+
+    def read_trap(
+        self,
+        well: str,
+        field: int,
+        trap: int,
+        channel: Channel = "brightfield",
+        t: int | None = None,
+        z: int | None = None,
+    ) -> Pixels:
+        """One slice of a trap's crop: by default the best, at the channel's last time point."""
+        record = self.field_result(well, field).trap(trap)
+        stored = self.run.open_field(FieldKey(well, field))
+        return record.crop.read(stored, channel, (record.focus_z or 0) if z is None else z, t)
+
+    def mask(self, well: str, field: int, trap: int) -> Mask | None:
+        """In the trap's crop."""
+        return self._in_force(well, field, trap).mask(trap)
+
+    def field_labels(self, well: str, field: int) -> Pixels:
+        """In the field's picture: a worm's pixels hold its trap's number plus 1."""
+        result, review = self.field_result(well, field), read_review(self.run)
+        sources = {r.trap: _corrected(result, r.trap, review) for r in result.record.traps}
+        traps = ((source.trap(trap), source.mask(trap)) for trap, source in sources.items())
+        return paint_labels(result.record.traps[0].crop.image_shape, traps)
+
+    def outline(
+        self, well: str, field: int, trap: int, *, in_field: bool = False
+    ) -> list[tuple[float, float]]:
+        """(x, y) from the top left corner of the crop, or of the field's picture. May be empty."""
+        source = self._in_force(well, field, trap)
+        mask = source.mask(trap)
+        points: NDArray[np.float64] = np.empty((0, 2)) if mask is None else outline_of(mask)
+        if in_field:
+            points = source.trap(trap).crop.to_image(points - 0.5) + 0.5
+        return [(x, y) for x, y in points.round(2).tolist()]
+
+    def thumbnail_png(self, well: str, field: int, trap: int) -> bytes:
+        preview = self.field_result(well, field).preview(trap)
+        if preview is None:
+            raise NotFoundError("unknown_trap", f"Field {well}-{field} does not show trap {trap}.")
+        return outlined_png(preview, self.mask(well, field, trap))
+
+    def exclude(self, well: str, field: int, trap: int, actor: str, reason: str) -> None:
+        worm = _worm_id(self.field_result(well, field), trap)
+        record_change(self.run, worm, "exclude", actor, reason)
+
+    def restore(self, well: str, field: int, trap: int, actor: str, reason: str = "") -> None:
+        worm = _worm_id(self.field_result(well, field), trap)
+        record_change(self.run, worm, "restore", actor, reason)
+
+    def correct(
+        self,
+        well: str,
+        field: int,
+        trap: int,
+        trap_class: TrapClass,
+        mask: Mask | None,
+        actor: str,
+        reason: str = "",
+    ) -> None:
+        """Replaces the model's class and mask, and measures the worm again."""
+        result = self.field_result(well, field)
+        name = store_correction(self.run, result, trap, trap_class, mask)
+        details = {"correction": name, "trap_class": trap_class}
+        record_change(self.run, _worm_id(result, trap), "correct", actor, reason, **details)
+
+    def _in_force(self, well: str, field: int, trap: int) -> FieldResult:
+        return _corrected(self.field_result(well, field), trap, read_review(self.run))
+
+    def _threshold(self, rows: list[TrapRow]) -> int | None:
+        return control_threshold(rows, {e.well for e in self.run.plate_map() or () if e.control})
+
+    def _rows(self) -> list[TrapRow]:
+        standing, review = self._version.standing(), read_review(self.run)
+        traps = range(self.run.record.chip.traps_per_field)
+        rows = [
+            TrapRow(key, trap, ["analysis_failed"]) for key in standing.failed for trap in traps
+        ]
+        for key, digest in standing.analyzed.items():
+            result = FieldResult.open(self._version.result_folder(key, digest))
+            rows += (_row(result, trap, review) for trap in traps)
+        return sorted(rows, key=lambda row: row.key.plate_order)
+
+
+def _worm_id(result: FieldResult, trap: int) -> WormId:
+    record = result.record
+    return FieldKey(record.well, record.field), record.digest, result.trap(trap).trap
+
+
+def _corrected(result: FieldResult, trap: int, review: Review) -> FieldResult:
+    folder = review.corrections.get(_worm_id(result, trap))
+    return result if folder is None else FieldResult.open(folder)
+
+
+def _row(result: FieldResult, trap: int, review: Review) -> TrapRow:
+    worm, source = _worm_id(result, trap), _corrected(result, trap, review)
+    record, exclusion = source.trap(trap), review.exclusions.get(worm, {})
+    return TrapRow(
+        key=worm[0],
+        trap=trap,
+        flags=(*record.flags, *result.record.field_flags),
+        record=record,
+        histogram=source.histograms.get(trap),
+        excluded_by=exclusion.get("actor"),
+        exclusion_reason=exclusion.get("reason"),
+    )

@@ -1,0 +1,172 @@
+"""A run's numbered analyses, each by one model.
+
+analysis/1/version.json
+analysis/1/fields/A1-0.<digest>/        the result for exactly those pixels
+analysis/1/fields/A1-0.<digest>.failed  why there is none
+analysis/1/fields/A1-0.<digest>.tries   a byte for each attempt that never ended
+"""
+
+import shutil
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+from pathlib import Path
+from typing import Self
+
+from filelock import BaseFileLock, FileLock, Timeout
+
+from acquisition.config.loading import StrictModel
+from acquisition.errors import ConflictError, NotFoundError
+from acquisition.store.durable import make_folder, move, storing, write_file
+from acquisition.store.journal import utc_now
+from acquisition.store.records import FieldKey
+from acquisition.store.run_folder import RunFolder, software_versions
+from analysis.network.model_file import ModelInfo
+from analysis.results.digests import field_digests
+from analysis.results.formats import read_versioned
+
+
+class VersionRecord(StrictModel):
+    format_version: int = 1
+    created_at: datetime
+    model: ModelInfo
+    weights_file: str | None
+    """Where the model was when this began, so that a restarted worker can go on with it."""
+    software: dict[str, str]
+
+
+@dataclass(frozen=True)
+class Standing:
+    """The stored fields, each with its digest, by what has become of them."""
+
+    analyzed: dict[FieldKey, str]
+    failed: dict[FieldKey, str]
+    pending: dict[FieldKey, str]
+
+
+def analysis_folder(run: RunFolder) -> Path:
+    return run.path / "analysis"
+
+
+def version_numbers(run: RunFolder) -> list[int]:
+    names = (path.parent.name for path in analysis_folder(run).glob("*/version.json"))
+    return sorted(int(name) for name in names if name.isdecimal())
+
+
+def claim_analysis(run: RunFolder) -> BaseFileLock:
+    """One process analyses a run at a time. The claim ends on release, or with the process."""
+    with storing(analysis_folder(run)):
+        make_folder(analysis_folder(run))
+        lock = FileLock(analysis_folder(run) / ".lock", thread_local=False)
+        with suppress(Timeout):
+            lock.acquire(timeout=0)
+    if not lock.is_locked:
+        raise ConflictError(
+            "analysis_in_progress",
+            f"Run {run.record.id} is being analysed by the daemon or by another command.",
+            "Try again when that has finished.",
+        )
+    return lock
+
+
+class AnalysisVersion:
+    def __init__(self, run: RunFolder, number: int) -> None:
+        self.run, self.number = run, number
+        self.folder = analysis_folder(run) / str(number)
+        self._fields = self.folder / "fields"
+
+    @classmethod
+    def create(cls, run: RunFolder, model: ModelInfo, weights: Path | None) -> Self:
+        """Under `claim_analysis`. Refused where it would lack fields that an older one has."""
+        if version_numbers(run) and (removed := run.removed_fields()):
+            raise NotFoundError(
+                "pixels_removed",
+                f"The pixels of {len(removed)} fields of run {run.record.id} were removed.",
+                "Analyse its archived copy.",
+            )
+        version = cls(run, max(version_numbers(run), default=0) + 1)
+        record = VersionRecord(
+            created_at=utc_now(),
+            model=model,
+            weights_file=None if weights is None else str(weights.resolve()),
+            software=software_versions(),
+        )
+        with storing(version.folder):
+            write_file(version.folder / "version.json", record.model_dump_json(indent=1))
+        return version
+
+    @cached_property
+    def record(self) -> VersionRecord:
+        path = self.folder / "version.json"
+        return read_versioned(path, VersionRecord, "Restore it from a copy.")
+
+    def standing(self) -> Standing:
+        standing = Standing({}, {}, {})
+        names = {path.name for path in self._fields.iterdir()} if self._fields.is_dir() else set()
+        for key, digest in field_digests(self.run).items():
+            if f"{key}.{digest}" in names:
+                standing.analyzed[key] = digest
+            elif f"{key}.{digest}.failed" in names:
+                standing.failed[key] = digest
+            else:
+                standing.pending[key] = digest
+        return standing
+
+    def result_folder(self, key: FieldKey, digest: str) -> Path:
+        return self._fields / f"{key}.{digest}"
+
+    @contextmanager
+    def drafting(self, key: FieldKey, digest: str) -> Iterator[Path]:
+        """What is written to the folder becomes the field's result, whole or not at all."""
+        draft = self._fields / f".{uuid.uuid4().hex[:8]}"
+        try:
+            with storing(f"the result of field {key}"):
+                make_folder(draft)
+                yield draft
+                try:
+                    move(draft, self.result_folder(key, digest))
+                except OSError:
+                    # A cluster may run a task twice, and the first result stands.
+                    if not self.result_folder(key, digest).is_dir():
+                        raise
+                self._note(key, digest, "failed").unlink(missing_ok=True)
+        finally:
+            shutil.rmtree(draft, ignore_errors=True)
+
+    def discard_drafts(self) -> None:
+        """Under `claim_analysis`: what a killed process left half written."""
+        for draft in self._fields.glob(".*/"):
+            shutil.rmtree(draft, ignore_errors=True)
+
+    def record_failure(self, key: FieldKey, digest: str, reason: str) -> None:
+        with storing(self._fields):
+            write_file(self._note(key, digest, "failed"), reason)
+
+    def failure(self, key: FieldKey, digest: str) -> str | None:
+        with suppress(FileNotFoundError):
+            return self._note(key, digest, "failed").read_text(encoding="utf-8")
+        return None
+
+    def unfinished_tries(self, key: FieldKey, digest: str) -> int:
+        with suppress(FileNotFoundError):
+            return self._note(key, digest, "tries").stat().st_size
+        return 0
+
+    @contextmanager
+    def trying(self, key: FieldKey, digest: str) -> Iterator[None]:
+        """Leaves a mark if the process dies meanwhile."""
+        tries = self._note(key, digest, "tries")
+        with storing(tries):
+            make_folder(self._fields)
+            with tries.open("ab") as file:
+                file.write(b".")
+        try:
+            yield
+        finally:
+            tries.unlink(missing_ok=True)
+
+    def _note(self, key: FieldKey, digest: str, kind: str) -> Path:
+        return self._fields / f"{key}.{digest}.{kind}"

@@ -1,0 +1,70 @@
+"""Analyses stored runs, with no daemon."""
+
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import ExitStack
+from pathlib import Path
+
+from acquisition.errors import NotFoundError
+from acquisition.store.records import FieldKey
+from acquisition.store.run_folder import RunFolder
+from analysis.network.model_file import SHIPPED_WEIGHTS, read_model_info
+from analysis.results.run_results import RunResults
+from analysis.results.versions import AnalysisVersion, claim_analysis, version_numbers
+from analysis.worker.field_analysis import try_field
+from analysis.worker.models import load_model, usable_cores, use_threads
+from analysis.worker.outputs import write_outputs
+
+Runner = Callable[[AnalysisVersion, dict[FieldKey, str], Path | None], Iterator[FieldKey]]
+"""Given fields with their digests, and the weights, yields each field once it is dealt with."""
+
+_MAX_FIELDS_IN_FLIGHT = 12
+
+
+def run_here(
+    version: AnalysisVersion, fields: dict[FieldKey, str], weights: Path | None
+) -> Iterator[FieldKey]:
+    """A field on each core, and one more, which waits for the disk while the others compute."""
+    segmenter = load_model(weights, version.record.model.sha256)
+    in_flight = min(usable_cores() + 1, _MAX_FIELDS_IN_FLIGHT, len(fields))
+    if segmenter.info.preset == "paper":  # its features take a gigabyte for each trap
+        in_flight = 1
+    use_threads(usable_cores() // in_flight)
+    pool = ThreadPoolExecutor(in_flight)
+    try:
+        tasks = {pool.submit(try_field, version, *f, segmenter): f[0] for f in fields.items()}
+        for task in as_completed(tasks):
+            task.result()
+            yield tasks[task]
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def analyze_run(
+    run_dir: Path,
+    weights: Path | None = None,
+    runner: Runner = run_here,
+    on_progress: Callable[[int, int], None] = lambda done, total: None,
+) -> RunResults:
+    """Analyses what this model has not, then writes worms.csv and the report."""
+    run = RunFolder(run_dir)
+    with ExitStack() as stack:
+        stack.callback(claim_analysis(run).release)
+        version = _version_by(run, weights)
+        version.discard_drafts()
+        standing = version.standing()
+        if fields := standing.pending | standing.failed:
+            on_progress(0, len(fields))
+            for done, _ in enumerate(runner(version, fields, weights), start=1):
+                on_progress(done, len(fields))
+        return write_outputs(version)
+
+
+def _version_by(run: RunFolder, weights: Path | None) -> AnalysisVersion:
+    model = read_model_info(weights or SHIPPED_WEIGHTS)
+    for number in reversed(version_numbers(run)):
+        if (version := AnalysisVersion(run, number)).record.model.sha256 == model.sha256:
+            return version
+    if not run.stored_fields():
+        raise NotFoundError("no_fields", f"Run {run.record.id} has no fields to analyse.")
+    return AnalysisVersion.create(run, load_model(weights, model.sha256).info, weights)

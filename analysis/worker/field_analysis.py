@@ -1,0 +1,105 @@
+"""The one function that turns a landed field into a stored result."""
+
+import logging
+import os
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from acquisition.config.chip import TrapGeometry
+from acquisition.errors import NemascopeError
+from acquisition.store.journal import utc_now
+from acquisition.store.records import FieldKey, FieldRecord
+from analysis.measurement.field_crops import TrapPixels, read_field_crops
+from analysis.measurement.movement import has_moved
+from analysis.measurement.prediction import find_body
+from analysis.measurement.previews import make_preview
+from analysis.measurement.trap import MeasuredTrap, TrapRecord
+from analysis.results.field_result import FieldResultRecord, write_field_result
+from analysis.results.label_image import paint_labels, write_label_image
+from analysis.results.versions import AnalysisVersion
+
+if TYPE_CHECKING:
+    from analysis.network.segmenter import Prediction, Segmenter
+
+logger = logging.getLogger(__name__)
+
+
+def analyze_field(version: AnalysisVersion, key: FieldKey, segmenter: "Segmenter") -> None:
+    """Reads, segments, measures and stores one field. Safe to call from several threads."""
+    started_at, chip = utc_now(), version.run.record.chip
+    field = version.run.open_field(key)
+    cut = read_field_crops(field, chip, segmenter.info.planes)
+    stacks = [pixels.planes for pixels in cut.pixels.values()]
+    answers = segmenter.predict(stacks, field.record.layout.pixel_size_um)
+    predictions = dict(zip(cut.pixels, answers, strict=True))
+    traps = [MeasuredTrap(TrapRecord(trap=n, crop=crop)) for n, crop in enumerate(cut.crops)]
+    traps = [
+        _measure(trap, cut.pixels[n], predictions[n], chip.trap)
+        if n in predictions
+        else trap.updated("outside_picture")
+        for n, trap in enumerate(traps)
+    ]
+    _store(version, field.record, traps, started_at)
+
+
+def try_field(
+    version: AnalysisVersion, key: FieldKey, digest: str, segmenter: "Segmenter"
+) -> str | None:
+    """Whatever goes wrong with one field is recorded and returned, so that the others go on."""
+    try:
+        analyze_field(version, key, segmenter)
+    except Exception as error:
+        reason = describe_failure(error)
+        version.record_failure(key, digest, reason)
+        return reason
+    return None
+
+
+def describe_failure(error: Exception) -> str:
+    if isinstance(error, NemascopeError):
+        return str(error)
+    logger.error("Unforeseen failure in the analysis", exc_info=error)
+    return f"{type(error).__name__}: {error}"
+
+
+def _measure(
+    trap: MeasuredTrap, pixels: TrapPixels, prediction: "Prediction", geometry: TrapGeometry
+) -> MeasuredTrap:
+    crop = trap.record.crop
+    found = find_body(
+        prediction.probability, prediction.trap_class, prediction.confidence, crop.pixel_size_um
+    )
+    preview = make_preview(pixels.planes[len(pixels.planes) // 2], crop.pixel_size_um)
+    trap = MeasuredTrap(trap.record, preview=preview).updated(
+        *found.flags,
+        focus_z=pixels.focus_z,
+        trap_class=found.trap_class,
+        confidence=found.confidence,
+    )
+    if found.mask is None:
+        return trap
+    trap = trap.with_body(found.mask, found.trap_class, geometry)
+    if has_moved(pixels.time_lapse, found.mask, crop.pixel_size_um):
+        trap = trap.updated("moved")
+    return trap if pixels.projection is None else trap.with_glow(pixels.projection)
+
+
+def _store(
+    version: AnalysisVersion, field: FieldRecord, traps: list[MeasuredTrap], started_at: datetime
+) -> None:
+    labels = paint_labels(field.layout.shape[3:], ((trap.record, trap.mask) for trap in traps))
+    with version.drafting(field.key, field.digest) as folder:
+        masks = folder / "masks.ome.zarr"
+        source = Path(os.path.relpath(version.run.field_folder(field.key), masks))
+        write_label_image(masks, labels, field.layout, source.as_posix())
+        record = FieldResultRecord(
+            well=field.well,
+            field=field.field,
+            digest=field.digest,
+            started_at=started_at,
+            finished_at=utc_now(),
+            field_flags=field.flags,
+            traps=tuple(trap.record for trap in traps),
+        )
+        write_field_result(folder, record, traps)

@@ -1,0 +1,74 @@
+"""The body of the daemon's worker process."""
+
+import importlib
+import logging
+from contextlib import suppress
+from multiprocessing.connection import Connection
+from pathlib import Path
+
+import numpy as np
+
+from analysis.worker.messages import Finish, Job, Ready, Watch
+from analysis.worker.models import load_model, usable_cores, use_threads
+from analysis.worker.watched_run import WatchedRun
+
+logger = logging.getLogger(__name__)
+
+_LOOK_EVERY_S = 0.05
+_NEEDED_LATER = ("analysis.measurement.body", "analysis.report")
+
+
+def serve_jobs(jobs: Connection, events: Connection) -> None:
+    """Returns when `jobs` closes."""
+    runs: dict[Path, WatchedRun] = {}
+    # Either is how a closed connection shows. A run's own failures never get this far.
+    with suppress(EOFError, OSError):
+        events.send(Ready(_warm_up()))
+        busy = False
+        while True:
+            while jobs.poll(0 if busy else _LOOK_EVERY_S if runs else None):
+                _accept(jobs.recv(), runs, events)
+                busy = True
+            busy = _step(runs)
+    for run in runs.values():
+        run.close()
+
+
+def _warm_up() -> str:
+    """Pays for imports and first calls now, so that the first field and the report do not."""
+    try:
+        use_threads(1)
+        segmenter = load_model(None)
+        blank = np.ones((segmenter.info.planes, 64, 256), np.uint16)
+        segmenter.predict([blank], segmenter.info.pixel_size_um, always_decode=True)
+        for module in _NEEDED_LATER:
+            importlib.import_module(module)
+    except Exception:
+        logger.exception("Could not warm up. The run that needs it will report why")
+        return "cpu"
+    return str(segmenter.device)
+
+
+def _accept(job: Job, runs: dict[Path, WatchedRun], events: Connection) -> None:
+    if job.run_dir not in runs:
+        watch = job if isinstance(job, Watch) else Watch(job.run_dir)
+        runs[job.run_dir] = WatchedRun(watch, events.send)
+    elif isinstance(job, Watch):
+        runs[job.run_dir].watch_again(job)
+    if isinstance(job, Finish):
+        runs[job.run_dir].ask_to_finish()
+
+
+def _step(runs: dict[Path, WatchedRun]) -> bool:
+    """A chip on the rig comes first, since only its fields can still be retaken."""
+    imaging = any(not run.finishes_owed for run in runs.values())
+    # Half the cores stay with the camera and the writer.
+    use_threads(usable_cores() // 2 if imaging else usable_cores())
+    for run_dir, run in sorted(runs.items(), key=lambda item: bool(item[1].finishes_owed)):
+        if run.step():
+            # To the back of the line, so that a long re-analysis holds up no other chip's report.
+            del runs[run_dir]
+            if not run.finished:
+                runs[run_dir] = run
+            return True
+    return False

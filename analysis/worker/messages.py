@@ -1,0 +1,54 @@
+"""What the daemon and its worker send each other."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from acquisition.store.records import FieldKey
+
+
+@dataclass(frozen=True)
+class Watch:
+    """Analyse the fields that have landed, and each one that lands from now on."""
+
+    run_dir: Path
+    weights: Path | None = None
+    """For a run that has no analysis yet, or with `new_version`. None is the shipped model."""
+    new_version: bool = False
+    """Without it, the run's latest analysis goes on, with the model that it began with."""
+
+
+@dataclass(frozen=True)
+class Finish:
+    """No more fields will land: analyse what is left, then write worms.csv and the report."""
+
+    run_dir: Path
+
+
+@dataclass(frozen=True)
+class Ready:
+    device: str
+
+
+@dataclass(frozen=True)
+class FieldStarted:
+    run_dir: Path
+    key: FieldKey
+
+
+@dataclass(frozen=True)
+class FieldDone:
+    run_dir: Path
+    key: FieldKey
+    error: str | None = None
+
+
+@dataclass(frozen=True)
+class Finished:
+    """One for each Finish. Fields that failed are in the results, and are no error here."""
+
+    run_dir: Path
+    error: str | None = None
+
+
+Job = Watch | Finish
+Event = Ready | FieldStarted | FieldDone | Finished

@@ -1,0 +1,50 @@
+"""Loads each model once in a process."""
+
+from functools import cache, lru_cache
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from acquisition.errors import InputError
+from analysis.network.model_file import SHIPPED_WEIGHTS, read_model_info
+
+if TYPE_CHECKING:
+    from analysis.network.segmenter import Segmenter
+
+
+def load_model(weights: Path | None, sha256: str | None = None) -> "Segmenter":
+    """With `sha256`, refuses any other model."""
+    path = weights or SHIPPED_WEIGHTS
+    found = read_model_info(path).sha256
+    if sha256 not in (None, found):
+        raise InputError(
+            "model_changed",
+            f"{path} is not the model that this analysis began with.",
+            "Use the same model file and nemascope release on every machine.",
+        )
+    return _load(path, found)
+
+
+@lru_cache(maxsize=2)
+def _load(path: Path, sha256: str) -> "Segmenter":
+    from analysis.network.segmenter import Segmenter
+
+    return Segmenter.load(path)
+
+
+@cache
+def usable_cores() -> int:
+    """torch's own count, which heeds the process's limits, from before `use_threads` lowered it."""
+    import torch
+
+    return torch.get_num_threads()
+
+
+def use_threads(count: int) -> None:
+    """For one field's arithmetic."""
+    import cv2
+    import torch
+
+    count = min(max(count, 1), usable_cores())
+    if count != torch.get_num_threads():
+        torch.set_num_threads(count)
+    cv2.setNumThreads(count)

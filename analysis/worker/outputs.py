@@ -1,0 +1,16 @@
+"""Writes the files that sum up an analysis."""
+
+from acquisition.store.durable import storing, write_file
+from analysis.results.run_results import RunResults
+from analysis.results.versions import AnalysisVersion
+
+
+def write_outputs(version: AnalysisVersion) -> RunResults:
+    from analysis.report import write_chip_report  # slow, and a cluster's workers never need it
+
+    results = RunResults(version)
+    table = results.worms_csv()
+    with storing(version.folder):
+        write_file(version.folder / "worms.csv", table)
+    write_chip_report(results)
+    return results

@@ -5,7 +5,7 @@ import sys
 import typer
 
 from acquisition.errors import NemascopeError
-from service.cli import statistics
+from service.cli import control, demo, serve, statistics, verify
 
 app = typer.Typer(
     help="Trap, image and measure C. elegans, through to EC10 and LOAEL.",
@@ -13,6 +13,10 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+app.add_typer(demo.commands)
+app.add_typer(serve.commands)
+app.add_typer(control.commands)
+app.add_typer(verify.commands)
 app.add_typer(statistics.commands)
 
 

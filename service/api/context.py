@@ -1,0 +1,39 @@
+"""What a route asks for by annotating a parameter.
+
+    @router.post("/runs/{run_id}/notes")
+    def add_note(daemon: TheDaemon, run: TheRun, actor: Actor) -> None: ...
+
+A route that touches the disk or the rig is a plain `def`, so that it runs on a thread. After
+it has changed a run, it calls `daemon.status(run_id)`: polls then show the change, and a report
+that it outdates is written again.
+"""
+
+from typing import Annotated
+
+from fastapi import Depends, Request
+
+from acquisition.store.run_folder import RunFolder
+from service.api.access import Caller, authorize
+from service.daemon.daemon import Daemon
+
+
+async def _daemon(request: Request) -> Daemon:
+    daemon: Daemon = request.app.state.daemon
+    return daemon
+
+
+TheDaemon = Annotated[Daemon, Depends(_daemon)]
+TheCaller = Annotated[Caller, Depends(authorize)]
+
+
+def _run(daemon: TheDaemon, run_id: str) -> RunFolder:
+    return RunFolder.find(daemon.data_dir, run_id)
+
+
+async def _actor(caller: TheCaller) -> str:
+    return caller.actor()
+
+
+TheRun = Annotated[RunFolder, Depends(_run)]
+"""From the path's `{run_id}`."""
+Actor = Annotated[str, Depends(_actor)]

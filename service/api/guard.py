@@ -1,0 +1,103 @@
+"""Turns away, before any route sees it, what a stranger's web page sends and what is too large."""
+
+from ipaddress import ip_address
+from urllib.parse import urlsplit
+
+from starlette.datastructures import Headers, MutableHeaders
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from acquisition.errors import NemascopeError
+from service.api.problems import ForbiddenError, TooLargeError, error_response
+
+MAX_BODY_BYTES = 2 * 2**20
+_RESPONSE_HEADERS = {
+    "x-content-type-options": "nosniff",
+    "x-frame-options": "SAMEORIGIN",
+    "cross-origin-resource-policy": "same-origin",
+    "cache-control": "no-cache",
+}
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return host.lower() == "localhost" or ip_address(host).is_loopback
+    except ValueError:
+        return False
+
+
+def _check_host(host_header: str) -> None:
+    """A page can point its own domain name at 127.0.0.1, but its Host header gives it away."""
+    try:
+        host = urlsplit(f"//{host_header}").hostname or ""
+    except ValueError:
+        host = ""
+    if not is_loopback(host):
+        raise ForbiddenError(
+            "foreign_host",
+            "Without tokens, the daemon answers only to localhost and loopback addresses.",
+            "Use 127.0.0.1, or start the daemon with --require-token.",
+        )
+
+
+def _check_origin(scope: Scope, headers: Headers) -> None:
+    host, origin = headers.get("host", "").lower(), headers.get("origin")
+    is_foreign = origin is not None and origin.lower() not in (f"http://{host}", f"https://{host}")
+    # Browsers send no Origin for a picture or a link, but they do say where it came from.
+    if headers.get("sec-fetch-site", "none") not in ("same-origin", "none"):
+        is_link = scope["method"] == "GET" and headers.get("sec-fetch-dest") == "document"
+        is_foreign |= not is_link or scope["path"].startswith("/rig")
+    if is_foreign:
+        raise ForbiddenError(
+            "foreign_origin", "Pages from other sites may not use this daemon.", "Use its console."
+        )
+
+
+def _check_size(size_bytes: int) -> None:
+    if size_bytes > MAX_BODY_BYTES:
+        raise TooLargeError(
+            "too_large", f"A body may have at most {MAX_BODY_BYTES // 2**20} MiB.", "Send less."
+        )
+
+
+async def _read_ahead(receive: Receive) -> Receive:
+    """For a body of unstated length."""
+    body = bytearray()
+    while (message := await receive())["type"] == "http.request":
+        body += message.get("body", b"")
+        _check_size(len(body))
+        if not message.get("more_body"):
+            message = {"type": "http.request", "body": bytes(body)}
+            break
+    unread = [message]
+
+    async def replay() -> Message:
+        return unread.pop() if unread else await receive()
+
+    return replay
+
+
+class Guard:
+    def __init__(self, app: ASGIApp, tokens_required: bool) -> None:
+        self._app = app
+        # A rebound domain name gains nothing where a token is needed, so any name may be used.
+        self._loopback_only = not tokens_required
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def send_with_headers(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                response_headers = MutableHeaders(scope=message)
+                for name, value in _RESPONSE_HEADERS.items():
+                    response_headers.setdefault(name, value)
+            await send(message)
+
+        app, headers = self._app, Headers(scope=scope)
+        try:
+            if self._loopback_only:
+                _check_host(headers.get("host", ""))
+            _check_origin(scope, headers)
+            _check_size(int(headers.get("content-length", 0)))
+            if "transfer-encoding" in headers:
+                receive = await _read_ahead(receive)
+        except NemascopeError as error:
+            app = error_response(error)
+        await app(scope, receive, send_with_headers)

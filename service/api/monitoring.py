@@ -1,0 +1,117 @@
+"""Health and Prometheus metrics."""
+
+import os
+import shutil
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+from importlib import metadata
+from typing import Annotated, Literal, get_args
+
+import psutil
+from fastapi import APIRouter, Depends, Response
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.registry import Collector
+
+from acquisition.config.loading import StrictModel
+from acquisition.errors import DeviceError
+from acquisition.store.states import State
+from service.api.access import Caller, authorize
+from service.api.context import TheDaemon
+from service.daemon.daemon import Daemon
+
+router = APIRouter(tags=["monitoring"])
+
+VERSION = metadata.version("nemascope")
+
+
+class ProcessHealth(StrictModel):
+    pid: int | None
+    restarts: int
+
+
+class Health(StrictModel):
+    status: Literal["ok"] = "ok"
+    """A client that lacks a token is told nothing more."""
+    version: str | None = None
+    rig: str | None = None
+    rig_taken_by: str | None = None
+    """The run whose chip is on the rig. No other can start meanwhile."""
+    worker_device: str | None = None
+    """Empty while the worker is starting. Imaging does not wait for it."""
+    processes: dict[str, ProcessHealth] | None = None
+
+
+def _processes(daemon: Daemon) -> dict[str, ProcessHealth]:
+    children = (daemon.rig_link, daemon.worker)
+    return {
+        "api": ProcessHealth(pid=os.getpid(), restarts=0),
+        **{c.name: ProcessHealth(pid=c.pid, restarts=c.restarts) for c in children},
+    }
+
+
+@router.get("/health")
+async def get_health(
+    daemon: TheDaemon, caller: Annotated[Caller | None, Depends(authorize)]
+) -> Health:
+    """200 once the rig is open. 503, with the cause, while it is not or has stopped advancing."""
+    if (problem := daemon.rig_problem()) is not None:
+        if caller is None:
+            raise DeviceError(problem.code, "The rig is not ready.", "Ask again with a token.")
+        raise DeviceError(problem.code, problem.message, problem.remedy)
+    if caller is None:
+        return Health()
+    return Health(
+        version=VERSION,
+        rig=daemon.rig.name,
+        rig_taken_by=daemon.rig_taken_by,
+        worker_device=daemon.worker.device,
+        processes=_processes(daemon),
+    )
+
+
+class _DaemonCollector(Collector):
+    def __init__(self, daemon: Daemon) -> None:
+        self._daemon = daemon
+
+    def collect(self) -> Iterator[Metric]:
+        daemon, runs = self._daemon, self._daemon.catalog.summaries()
+        rig = daemon.rig_link.snapshot
+        pressure, run = rig and rig.pressure, rig and rig.run
+        gauges = {
+            "rig_ready": ("1 while /health is 200", daemon.rig_problem() is None),
+            "worker_ready": ("1 while the worker takes jobs", daemon.worker.device is not None),
+            "pressure_kpa": ("Gasket pressure", pressure and pressure.pressure_kpa),
+            "hold_remaining_seconds": ("Until the vent", pressure and pressure.hold_remaining_s),
+            "eta_seconds": ("Until the last frame of the run on the rig", run and run.eta_s),
+            "fields_stored": ("In all runs", sum(r.progress.fields_stored for r in runs)),
+            "fields_failed": ("Not analysable", sum(r.progress.fields_failed for r in runs)),
+            "analysis_lag_fields": ("Yet to analyse", sum(r.progress.analysis_lag for r in runs)),
+            "disk_free_bytes": ("In the data folder", shutil.disk_usage(daemon.data_dir).free),
+        }
+        for name, (meaning, value) in gauges.items():
+            if value is not None:
+                yield GaugeMetricFamily(f"nemascope_{name}", meaning, value=value)
+
+        counts = Counter(run.state for run in runs)
+        states = GaugeMetricFamily("nemascope_runs", "Runs in each state", labels=["state"])
+        for state in get_args(State):
+            states.add_metric([state], counts[state])
+        yield states
+
+        by = ["process"]
+        restarts = CounterMetricFamily("nemascope_restarts", "Of child processes", labels=by)
+        memory = GaugeMetricFamily("nemascope_memory_bytes", "Resident memory", labels=by)
+        for name, process in _processes(daemon).items():
+            restarts.add_metric([name], process.restarts)
+            if process.pid is not None:
+                with suppress(psutil.Error):
+                    memory.add_metric([name], psutil.Process(process.pid).memory_info().rss)
+        yield from (restarts, memory)
+
+
+@router.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})
+def get_metrics(daemon: TheDaemon) -> Response:
+    """For Prometheus."""
+    return Response(generate_latest(_DaemonCollector(daemon)), media_type=CONTENT_TYPE_LATEST)

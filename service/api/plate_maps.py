@@ -1,0 +1,59 @@
+"""Plate maps: how a file is read, and adding or correcting a run's."""
+
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Body, Depends, Query, Request
+from pydantic import Field
+
+from acquisition.config.loading import StrictModel
+from acquisition.config.plate_map import PlateMapEntry
+from acquisition.config.request import MAX_WELLS, ShortText
+from acquisition.run.preflight import resolve_chip
+from analysis.platemap import read_plate_map
+from service.api.context import Actor, TheDaemon, TheRun
+
+router = APIRouter(tags=["plate maps"])
+
+_FILE_BODY: dict[str, Any] = {
+    "requestBody": {
+        "required": True,
+        "content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}},
+    }
+}
+
+
+class Upload(StrictModel):
+    filename: Annotated[str, Field(min_length=1, max_length=255)] = "plate map"
+    """Only for messages."""
+    chip: ShortText | None = None
+
+
+async def _file(request: Request) -> bytes:
+    return await request.body()
+
+
+@router.post("/plate-maps/read", openapi_extra=_FILE_BODY)
+def read_plate_map_file(
+    daemon: TheDaemon, upload: Annotated[Upload, Query()], file: Annotated[bytes, Depends(_file)]
+) -> list[PlateMapEntry]:
+    """The body is a CSV or xlsx file. Nothing is stored: give the answer as a run's `plate_map`."""
+    return read_plate_map(file, upload.filename, resolve_chip(daemon.rig, upload.chip))
+
+
+@router.get("/runs/{run_id}/plate-map")
+def get_plate_map(run: TheRun) -> list[PlateMapEntry]:
+    """As last corrected. Empty if the run has none."""
+    return list(run.plate_map() or ())
+
+
+@router.put("/runs/{run_id}/plate-map")
+def replace_plate_map(
+    daemon: TheDaemon,
+    run: TheRun,
+    actor: Actor,
+    entries: Annotated[list[PlateMapEntry], Body(min_length=1, max_length=MAX_WELLS)],
+) -> list[PlateMapEntry]:
+    """The journal keeps the earlier map. A finished run's report is written again."""
+    run.replace_plate_map(entries, actor)
+    daemon.status(run.path.name)  # so that the next poll already shows the report as due
+    return get_plate_map(run)

@@ -1,0 +1,126 @@
+"""The rig itself: what it offers, and setting it up between runs."""
+
+import logging
+from typing import Annotated, Literal
+
+import cv2
+from fastapi import APIRouter, Query, Response
+from pydantic import Field
+
+from acquisition.config.chip import Chip
+from acquisition.config.loading import Kind, Model, StrictModel, named_files, read_toml
+from acquisition.config.protocol import Channel, Protocol
+from acquisition.errors import InputError
+from acquisition.run.status import Problem, RigSnapshot, StagePosition
+from service.api.context import TheCaller, TheDaemon
+
+log = logging.getLogger(__name__)
+router = APIRouter(prefix="/rig", tags=["rig"])
+
+StepUm = Annotated[float, Field(ge=-200_000, le=200_000)]
+
+
+class RigInfo(StrictModel):
+    name: str
+    simulated: bool
+    default_chip: str
+    chips: dict[str, Chip]
+    """By the name that a request gives."""
+    protocols: dict[str, Protocol]
+    unusable_files: list[Problem]
+    snapshot: RigSnapshot | None
+    """Empty while the rig is not open."""
+    problem: Problem | None
+
+
+class Jog(StrictModel):
+    dx_um: StepUm = 0.0
+    dy_um: StepUm = 0.0
+    dz_um: StepUm = 0.0
+
+
+class PictureOptions(StrictModel):
+    channel: Channel = "brightfield"
+    format: Literal["jpeg", "png"] = "jpeg"
+    frame: int | None = None
+    """Ignored. Change it to make a browser fetch the picture again."""
+
+
+class TeachPoint(StrictModel):
+    point: Literal["a1", "last_well"]
+
+
+class Taught(StrictModel):
+    message: str
+
+
+@router.get("")
+def get_rig(daemon: TheDaemon) -> RigInfo:
+    """Calls no device."""
+    rig, unusable = daemon.rig, []
+
+    def offered(kind: Kind, model: type[Model]) -> dict[str, Model]:
+        found = {}
+        for name, path in named_files(kind, rig.folder).items():
+            try:
+                found[name] = read_toml(path, model)
+            except InputError as error:
+                unusable.append(Problem.of(error))
+        return found
+
+    return RigInfo(
+        name=rig.name,
+        simulated=rig.simulated,
+        default_chip=rig.chip,
+        chips=offered("chips", Chip),
+        protocols=offered("protocols", Protocol),
+        unusable_files=unusable,
+        snapshot=daemon.rig_link.snapshot,
+        problem=daemon.rig_link.problem(),
+    )
+
+
+@router.get("/position")
+def get_position(daemon: TheDaemon) -> StagePosition:
+    """409 during a run, like all that follow."""
+    position: StagePosition = daemon.rig_link.call("position")
+    return position
+
+
+@router.post("/jog")
+def jog(step: Jog, daemon: TheDaemon, caller: TheCaller) -> StagePosition:
+    position: StagePosition = daemon.rig_link.call("jog", **dict(step))
+    log.info("Stage jogged", extra={"actor": caller.actor(), **dict(step)})
+    return position
+
+
+@router.post("/go-to-a1")
+def go_to_a1(daemon: TheDaemon, caller: TheCaller) -> StagePosition:
+    position: StagePosition = daemon.rig_link.call("go_to_a1")
+    log.info("Stage sent to A1", extra={"actor": caller.actor()})
+    return position
+
+
+@router.post("/teach")
+def teach(taught: TeachPoint, daemon: TheDaemon, caller: TheCaller) -> Taught:
+    """With that well's fiducial centred and in focus."""
+    message = daemon.rig_link.call("teach", point=taught.point)
+    log.info("Point taught", extra={"actor": caller.actor(), "point": taught.point})
+    return Taught(message=message)
+
+
+@router.get(
+    "/picture",
+    response_class=Response,
+    responses={200: {"content": {"image/jpeg": {}, "image/png": {}}}},
+)
+def get_live_picture(
+    daemon: TheDaemon, caller: TheCaller, options: Annotated[PictureOptions, Query()]
+) -> Response:
+    """Takes a reduced picture. It turns the light on, so it is for operators only."""
+    caller.must_be_operator()
+    pixels = daemon.rig_link.call("live_picture", channel=options.channel)
+    encoded = cv2.imencode(f".{options.format}", pixels)[1].tobytes()
+    return Response(
+        encoded, headers={"Cache-Control": "no-store"}, media_type=f"image/{options.format}"
+    )

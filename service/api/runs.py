@@ -1,0 +1,169 @@
+"""Starting runs, watching them and steering them."""
+
+import csv
+from contextlib import suppress
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Header, Query, Response
+from fastapi.concurrency import run_in_threadpool
+from pydantic import Field, TypeAdapter, ValidationError
+
+from acquisition.config.loading import StrictModel
+from acquisition.config.request import MAX_WELLS, RunRequest
+from acquisition.errors import InputError
+from acquisition.run.status import Preflight
+from acquisition.store.records import FieldKey
+from acquisition.store.states import State
+from service.api.context import Actor, TheCaller, TheDaemon, TheRun
+from service.api.downloads import json_response
+from service.daemon.run_status import RunStatus, RunSummary, with_live_progress, with_live_status
+
+router = APIRouter(prefix="/runs", tags=["runs"])
+
+_SUMMARIES = TypeAdapter(list[RunSummary])
+
+
+class RunFilter(StrictModel):
+    state: State | None = None
+    offset: Annotated[int, Field(ge=0)] = 0
+    limit: Annotated[int, Field(ge=1)] | None = None
+
+
+class Tail(StrictModel):
+    skip: Annotated[int, Field(ge=0)] = 0
+    """How many the client already has."""
+
+
+class NoOptions(StrictModel):
+    pass
+
+
+class ResumeOptions(StrictModel):
+    load_again: bool = False
+    """Needed once pressure was lost. Unfinished wells are then imaged whole, on the record."""
+    a1_confirmed: bool = False
+
+
+class FieldName(StrictModel):
+    well: Annotated[str, Field(max_length=8)]
+    field: int
+
+
+class RetakeOptions(StrictModel):
+    fields: Annotated[list[FieldName], Field(min_length=1, max_length=MAX_WELLS)] | None = None
+    """If left out, every flagged field."""
+    load_again: bool = False
+
+
+class LoadOptions(StrictModel):
+    cycles: Annotated[int, Field(ge=1, le=1000)]
+
+
+class PressureSample(StrictModel):
+    unix_s: float
+    pressure_kpa: float | None
+    setpoint_kpa: float | None
+
+
+@router.post("", status_code=201)
+def start_run(
+    request: RunRequest,
+    daemon: TheDaemon,
+    caller: TheCaller,
+    response: Response,
+    idempotency_key: Annotated[str | None, Header(min_length=1, max_length=200)] = None,
+) -> RunStatus:
+    """409 while the rig is taken. A repeat with the same Idempotency-Key gives the same run."""
+    status = daemon.start_run(request, caller.actor(request.operator), idempotency_key)
+    response.headers["Location"] = f"/runs/{status.id}"
+    return status
+
+
+@router.post("/preflight")
+def preflight(request: RunRequest, daemon: TheDaemon) -> Preflight:
+    """The resolved plan, its time and disk, and every problem. Nothing moves."""
+    answer: Preflight = daemon.rig_link.call("preflight", request=request)
+    return answer
+
+
+@router.get("", response_model=list[RunSummary])
+def list_runs(daemon: TheDaemon, wanted: Annotated[RunFilter, Query()]) -> Response:
+    """Newest first."""
+    daemon.catalog.rescan_if_changed()
+    runs = [run for run in daemon.catalog.summaries() if wanted.state in (None, run.state)]
+    rig = daemon.rig_link.snapshot
+    page = [with_live_progress(run, rig) for run in runs[wanted.offset :][: wanted.limit]]
+    headers = {"Total-Count": str(len(runs))}
+    return Response(_SUMMARIES.dump_json(page), headers=headers, media_type="application/json")
+
+
+@router.get("/{run_id}", response_model=RunStatus)
+async def get_run(daemon: TheDaemon, run_id: str) -> Response:
+    """Served from memory, so it may be polled."""
+    status = daemon.catalog.cached(run_id) or await run_in_threadpool(daemon.catalog.read, run_id)
+    status = with_live_status(status, daemon.rig_link.snapshot)
+    return json_response(status.model_dump_json())
+
+
+@router.post("/{run_id}/pause")
+def pause(daemon: TheDaemon, run_id: str, actor: Actor, _: NoOptions | None = None) -> RunStatus:
+    """Once the field or cycle under way is done. The worms stay held."""
+    return daemon.act(run_id, "pause", actor)
+
+
+@router.post("/{run_id}/resume")
+def resume(
+    daemon: TheDaemon, run_id: str, actor: Actor, options: ResumeOptions | None = None
+) -> RunStatus:
+    """Checks pressure and alignment, then images what is missing."""
+    return daemon.act(run_id, "resume", actor, **dict(options or ResumeOptions()))
+
+
+@router.post("/{run_id}/cancel")
+def cancel(daemon: TheDaemon, run_id: str, actor: Actor, _: NoOptions | None = None) -> RunStatus:
+    """Vents, which releases the worms for good. Stored fields are kept and analysed."""
+    return daemon.act(run_id, "cancel", actor)
+
+
+@router.post("/{run_id}/retake")
+def retake(
+    daemon: TheDaemon, run: TheRun, actor: Actor, options: RetakeOptions | None = None
+) -> RunStatus:
+    """Images fields again, while the run is holding."""
+    options, keys = options or RetakeOptions(), None
+    if options.fields is not None:
+        named = (FieldKey(run.record.chip.well_name(f.well), f.field) for f in options.fields)
+        keys = list(dict.fromkeys(named))
+        if unknown := [str(key) for key in keys if key not in run.record.planned_fields]:
+            raise InputError(
+                "unknown_field", f"This run has no field {', '.join(unknown)}.", "Count from 0."
+            )
+    return daemon.act(run.path.name, "retake", actor, fields=keys, load_again=options.load_again)
+
+
+@router.post("/{run_id}/release")
+def release(daemon: TheDaemon, run_id: str, actor: Actor, _: NoOptions | None = None) -> RunStatus:
+    """Accepts the flagged fields as they are, and vents."""
+    return daemon.act(run_id, "release", actor)
+
+
+@router.post("/{run_id}/load")
+def load_more(daemon: TheDaemon, run_id: str, actor: Actor, options: LoadOptions) -> RunStatus:
+    """Adds loading cycles."""
+    return daemon.act(run_id, "load", actor, cycles=options.cycles)
+
+
+@router.get("/{run_id}/journal")
+def get_journal(run: TheRun, tail: Annotated[Tail, Query()]) -> list[dict[str, Any]]:
+    """What happened and who did it, oldest first."""
+    return run.journal.entries()[tail.skip :]
+
+
+@router.get("/{run_id}/pressure")
+def get_pressure_trace(run: TheRun, tail: Annotated[Tail, Query()]) -> list[PressureSample]:
+    trace = run.pressure_trace.read_text("ascii", "ignore") if run.pressure_trace.exists() else ""
+    samples = []
+    for row in csv.DictReader(trace.split("\n")[:-1]):  # the last line may be half written
+        with suppress(ValidationError):  # as may one from before a power cut
+            samples.append(PressureSample.model_validate({k: v or None for k, v in row.items()}))
+    return samples[tail.skip :]

@@ -1,0 +1,38 @@
+"""Lets a browser use a token: it cannot put a header on a picture or a download."""
+
+from fastapi import APIRouter, Request, Response
+
+from acquisition.config.loading import StrictModel
+from service.api.access import TOKEN_COOKIE
+from service.api.context import TheCaller
+from service.records.tokens import Role
+
+router = APIRouter(prefix="/session", tags=["session"])
+
+
+class Session(StrictModel):
+    actor: str
+    role: Role
+    tokens_required: bool
+
+
+@router.get("")
+async def get_session(caller: TheCaller) -> Session:
+    """Who the daemon takes the client for. 401 if it needs a token."""
+    return Session(actor=caller.actor(), role=caller.role, tokens_required=bool(caller.token))
+
+
+@router.post("")
+async def sign_in(caller: TheCaller, request: Request, response: Response) -> Session:
+    """Puts the bearer token in a cookie that scripts and other sites cannot use."""
+    if caller.token is not None:
+        over_tls = request.url.scheme == "https"
+        response.set_cookie(
+            TOKEN_COOKIE, caller.token, httponly=True, samesite="strict", secure=over_tls
+        )
+    return await get_session(caller)
+
+
+@router.delete("", status_code=204)
+async def sign_out(response: Response) -> None:
+    response.delete_cookie(TOKEN_COOKIE, httponly=True, samesite="strict")

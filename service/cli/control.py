@@ -1,0 +1,189 @@
+"""Commands that start and steer runs on a daemon."""
+
+import json
+from contextlib import closing
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from acquisition.errors import InputError, NotFoundError
+from service.cli.display import Json, print_plan, print_status, say, show_progress
+from service.cli.options import DEFAULT_URL, MoreWells, Token, Url, Wells, chosen_wells, split_list
+
+if TYPE_CHECKING:
+    from service.client import Client
+
+commands = typer.Typer()
+
+RunId = Annotated[str | None, typer.Argument(help="Default: the run on the rig, or the newest.")]
+LoadAgain = Annotated[
+    bool,
+    typer.Option("--load-again", help="After lost pressure: load, and redo unfinished wells."),
+]
+A1Confirmed = Annotated[
+    bool, typer.Option("--a1-confirmed", help="You have seen that A1 lies where it was taught.")
+]
+
+
+def _connect(url: str, token: str | None) -> closing["Client"]:
+    from service.client import Client
+
+    return closing(Client(url, token))
+
+
+def _status(client: "Client", run_id: str | None) -> Json:
+    run_id = run_id or client.current_run_id()
+    if run_id is None:
+        raise NotFoundError("no_runs", "There are no runs yet.", "Start one with `nemascope run`.")
+    return client.run(run_id)
+
+
+def _act(url: str, token: str | None, run_id: str | None, action: str, **options: Any) -> None:
+    with _connect(url, token) as client:
+        print_status(client.act(_status(client, run_id)["id"], action, **options))
+
+
+def _watch(client: "Client", run_id: str) -> None:
+    """Exits with 1 unless the run completes with its report."""
+    try:
+        last = show_progress(client.follow(run_id))
+    except KeyboardInterrupt:
+        say(f"The run goes on. To watch it again: nemascope status {run_id} --watch")
+        raise typer.Exit(130) from None
+    print_status(last)
+    if last["report"] == "ready":
+        say(f"Report:   {client.url.rstrip('/')}/runs/{run_id}/report")
+    if (last["state"], last["report"]) != ("completed", "ready"):
+        raise typer.Exit(1)
+
+
+def _protocol(name_or_file: str) -> str | Json:
+    if not name_or_file.lower().endswith(".toml"):
+        return name_or_file
+    from acquisition.config.loading import read_toml
+    from acquisition.config.protocol import Protocol
+
+    return read_toml(Path(name_or_file), Protocol).model_dump(mode="json")
+
+
+@commands.command()
+def run(
+    name: Annotated[str, typer.Argument(help="What to call the run.")],
+    more_wells: MoreWells = None,
+    wells: Wells = None,
+    protocol: Annotated[str, typer.Option(help="A name, or a TOML file.")] = "standard",
+    chip: Annotated[str | None, typer.Option(help="The chip type. Default: the rig's.")] = None,
+    chip_id: str | None = None,
+    plate_map: Annotated[
+        Path | None, typer.Option(exists=True, dir_okay=False, help="A CSV or xlsx file.")
+    ] = None,
+    operator: str | None = None,
+    a1_confirmed: A1Confirmed = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only show the plan.")] = False,
+    watch: Annotated[bool, typer.Option(help="Show progress until the run ends.")] = True,
+    url: Url = DEFAULT_URL,
+    token: Token = None,
+) -> None:
+    """Run a chip on a daemon."""
+    request: Json = {
+        "name": name,
+        "wells": chosen_wells(wells, more_wells),
+        "protocol": _protocol(protocol),
+        "chip": chip,
+        "chip_id": chip_id,
+        "operator": operator,
+        "a1_confirmed": a1_confirmed,
+    }
+    with _connect(url, token) as client:
+        if plate_map is not None:
+            request["plate_map"] = client.read_plate_map(plate_map, chip)
+        print_plan(client.post("/runs/preflight", request))
+        if dry_run:
+            return
+        run_id = client.post("/runs", request)["id"]
+        say(f"Started {run_id}")
+        if watch:
+            _watch(client, run_id)
+
+
+@commands.command()
+def status(
+    run_id: RunId = None,
+    watch: Annotated[bool, typer.Option("--watch", help="Follow it until it ends.")] = False,
+    every_run: Annotated[bool, typer.Option("--all", help="List every run.")] = False,
+    as_json: Annotated[bool, typer.Option("--json")] = False,
+    url: Url = DEFAULT_URL,
+    token: Token = None,
+) -> None:
+    """Show a run's state and progress."""
+    with _connect(url, token) as client:
+        run_id = None if every_run else run_id or client.current_run_id()
+        answer = client.get("/runs") if run_id is None else client.run(run_id)
+        if as_json:
+            typer.echo(json.dumps(answer, indent=2))
+        elif run_id is None:
+            lines = (f"{r['id']}  {r['state']:11}  {' '.join(r['name'].split())}" for r in answer)
+            say("\n".join(lines) or "There are no runs yet.")
+        elif watch:
+            _watch(client, run_id)
+        else:
+            print_status(answer)
+
+
+@commands.command()
+def pause(run_id: RunId = None, url: Url = DEFAULT_URL, token: Token = None) -> None:
+    """Pause after the field under way. The worms stay held."""
+    _act(url, token, run_id, "pause")
+
+
+@commands.command()
+def resume(
+    run_id: RunId = None,
+    load_again: LoadAgain = False,
+    a1_confirmed: A1Confirmed = False,
+    url: Url = DEFAULT_URL,
+    token: Token = None,
+) -> None:
+    """Go on with a paused, interrupted or failed run."""
+    _act(url, token, run_id, "resume", load_again=load_again, a1_confirmed=a1_confirmed)
+
+
+@commands.command()
+def cancel(
+    run_id: RunId = None,
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")] = False,
+    url: Url = DEFAULT_URL,
+    token: Token = None,
+) -> None:
+    """End a run and vent. Its worms cannot be imaged again."""
+    with _connect(url, token) as client:
+        target = _status(client, run_id)
+        if not yes and "cancel" in target["actions"]:
+            print_status(target)
+            typer.confirm("Cancel this run? Its worms are released for good.", abort=True)
+        print_status(client.act(target["id"], "cancel"))
+
+
+@commands.command()
+def retake(
+    run_id: RunId = None,
+    fields: Annotated[
+        list[str] | None, typer.Option(help="Such as A1-0,B2-3. Default: all that are flagged.")
+    ] = None,
+    load_again: LoadAgain = False,
+    url: Url = DEFAULT_URL,
+    token: Token = None,
+) -> None:
+    """Image fields again, while a run is holding."""
+    names = [name.partition("-") for name in split_list(fields or [])]
+    if not all(number.isdecimal() for _, _, number in names):
+        raise InputError("bad_field", "A field is named by its well and number, as in A1-0.")
+    chosen = [{"well": well, "field": int(number)} for well, _, number in names]
+    _act(url, token, run_id, "retake", fields=chosen if fields else None, load_again=load_again)
+
+
+@commands.command()
+def release(run_id: RunId = None, url: Url = DEFAULT_URL, token: Token = None) -> None:
+    """Accept a holding run's flagged fields as they are, and vent."""
+    _act(url, token, run_id, "release")

@@ -1,0 +1,130 @@
+"""`nemascope demo`."""
+
+import tempfile
+from contextlib import closing
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from service.cli.display import Json, print_plan, print_status, print_table, say, show_progress
+from service.cli.options import MoreWells, Wells, chosen_wells
+
+if TYPE_CHECKING:
+    from acquisition.config.rig import Rig
+    from service.client import Client
+
+commands = typer.Typer()
+
+_SMALL_PROTOCOL = {
+    "name": "demo",
+    "fields_per_well": 1,
+    "z_stack": {"slices": 5, "step_um": 12},
+    "gfp": {},
+}
+
+
+def _request(rig: "Rig", full: bool, wells: list[str] | None) -> Json:
+    from acquisition.run.preflight import resolve_chip
+    from acquisition.simulator.dosing import demo_plate_map
+
+    chip = resolve_chip(rig, None)
+    wells = [chip.well_name(well) for well in wells] if wells else chip.wells
+    return {
+        "name": "Demo",
+        "wells": wells,
+        "protocol": "standard" if full else _SMALL_PROTOCOL,
+        "plate_map": [entry.model_dump() for entry in demo_plate_map(chip) if entry.well in wells],
+    }
+
+
+def _run_chip(client: "Client", request: Json) -> Json:
+    """Nobody is there to judge flagged fields, so they are accepted."""
+    # An earlier demo in this folder may have been stopped with its simulated chip still held.
+    held_for = client.get("/health")["rig_taken_by"]
+    if held_for and (held := client.run(held_for))["simulated"] and held["name"] == request["name"]:
+        client.act(held_for, "cancel")
+    print_plan(client.post("/runs/preflight", request))
+    run = show_progress(client.follow(client.post("/runs", request)["id"]))
+    if run["state"] == "holding":
+        client.act(run["id"], "release")
+        run = show_progress(client.follow(run["id"]))
+    return run
+
+
+def _print_results(client: "Client", run: Json) -> None:
+    from analysis.report.findings import Summary
+    from analysis.report.writing import REPORT_NAME
+    from analysis.results.run_results import RunResults
+    from analysis.statistics import wording
+    from analysis.statistics.endpoints import ENDPOINTS
+
+    wells = client.get(f"/runs/{run['id']}/wells")
+    summary = Summary.model_validate(client.get(f"/runs/{run['id']}/summary.json"))
+    say("")
+    if not summary.compounds:
+        rows = [[w["well"], str(w["measured"]), wording.number(w["length_um_mean"])] for w in wells]
+        print_table(["Well", "Worms", "Length (µm)"], rows)
+    for compound in summary.compounds:
+        found = [
+            (e, compound.endpoints[e.column])
+            for e in ENDPOINTS[:4]
+            if e.column in compound.endpoints
+        ]
+        if not found:
+            continue
+        means = [{group.dose: group.mean for group in result.groups} for _, result in found]
+        rows = [
+            [wording.dose(g.dose), str(g.n), *(wording.number(m.get(g.dose)) for m in means)]
+            for g in found[0][1].groups
+        ]
+        header = [f"{endpoint.label} ({endpoint.unit})" for endpoint, _ in found]
+        print_table([f"{compound.compound} ({compound.unit})", "Wells", *header], rows)
+        say("")
+        rows = [
+            [
+                e.label,
+                wording.effective_dose(r.ec10, compound.unit),
+                wording.loael(r, compound.unit),
+            ]
+            for e, r in found
+        ]
+        print_table(["", "EC10", "LOAEL"], rows)
+    say(f"\n{sum(well['measured'] for well in wells)} simulated worms were measured.")
+    say(f"Report: {RunResults.open(run['path']).folder / REPORT_NAME}")
+
+
+@commands.command()
+def demo(
+    more_wells: MoreWells = None,
+    data: Annotated[
+        Path | None,
+        typer.Option(file_okay=False, help="Where to keep the run. Default: a temporary folder."),
+    ] = None,
+    full: Annotated[
+        bool, typer.Option("--full", help="Real size and real time: about 6 GB a well.")
+    ] = False,
+    wells: Wells = None,
+) -> None:
+    """Run a simulated chip through the REST API, to its EC10 and report."""
+    import logging
+
+    from acquisition.config.rig import load_rig
+    from service.client import Client
+    from service.daemon.logs import configure_logging
+    from service.server import ServerSettings, serving, until_stopped
+
+    configure_logging(logging.ERROR)
+    rig = load_rig("sim" if full else "sim-small")
+    request = _request(rig, full, chosen_wells(wells, more_wells))
+    settings = ServerSettings(data or Path(tempfile.mkdtemp(prefix="nemascope-demo-")))
+    with until_stopped(), serving(rig, settings) as url, closing(Client(url)) as client:
+        say(f"The daemon is on the rig {rig.name}. Watch it at {url}")
+        client.wait_until_ready()
+        run = _run_chip(client, request)
+        if (run["state"], run["report"]) != ("completed", "ready") or run["failed_fields"]:
+            print_status(run)
+            raise typer.Exit(1)
+        _print_results(client, run)
+        return
+    raise typer.Abort

@@ -1,0 +1,40 @@
+"""Options that several of the daemon's commands share."""
+
+import re
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from acquisition.errors import InputError
+
+DEFAULT_PORT = 8642
+DEFAULT_URL = f"http://127.0.0.1:{DEFAULT_PORT}"
+
+DataFolder = Annotated[
+    Path, typer.Option("--data", file_okay=False, help="The folder that holds the runs.")
+]
+Url = Annotated[str, typer.Option(envvar="NEMASCOPE_URL", help="The daemon's address.")]
+Token = Annotated[
+    str | None,
+    typer.Option(
+        envvar="NEMASCOPE_TOKEN", help="Better in the variable, where others cannot see it."
+    ),
+]
+Wells = Annotated[list[str] | None, typer.Option(help="Such as A1 B2, or A1,B2. Default: all.")]
+# An option takes one value, so the rest of `--wells A1 B2` arrives as arguments.
+MoreWells = Annotated[list[str] | None, typer.Argument(hidden=True, metavar="")]
+
+
+def split_list(values: list[str]) -> list[str]:
+    return [item for item in re.split(r"[\s,;]+", " ".join(values)) if item]
+
+
+def chosen_wells(wells: list[str] | None, more_wells: list[str] | None) -> list[str] | None:
+    if more_wells and not wells:
+        raise InputError(
+            "unexpected_argument",
+            f"Unexpected: {' '.join(more_wells)}.",
+            "Wells go after --wells, and a name with spaces in quotes.",
+        )
+    return split_list([*wells, *(more_wells or ())]) if wells else None

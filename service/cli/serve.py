@@ -1,0 +1,91 @@
+"""`nemascope serve` and `nemascope token`."""
+
+from contextlib import closing
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from service.cli.options import DEFAULT_PORT, DataFolder
+
+commands = typer.Typer()
+token_commands = typer.Typer(help="Manage who may use a daemon.", no_args_is_help=True)
+commands.add_typer(token_commands, name="token")
+
+PemFile = Annotated[Path | None, typer.Option(exists=True, dir_okay=False, help="A PEM file.")]
+
+
+class RoleName(StrEnum):
+    viewer = "viewer"
+    operator = "operator"
+
+
+@commands.command()
+def serve(
+    rig: Annotated[str, typer.Option(help="sim, sim-small, mm-demo, ix73, or a rig file.")],
+    data: DataFolder,
+    host: Annotated[str, typer.Option(help="Any but a loopback one needs tokens.")] = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=0, max=65535)] = DEFAULT_PORT,
+    require_token: Annotated[
+        bool, typer.Option("--require-token", help="On loopback too, as behind a proxy.")
+    ] = False,
+    tls_cert: PemFile = None,
+    tls_key: PemFile = None,
+    webhook: Annotated[
+        str | None,
+        typer.Option(envvar="NEMASCOPE_WEBHOOK", help="Told when a run ends or needs a person."),
+    ] = None,
+    verbose: Annotated[bool, typer.Option("--verbose", help="Log more.")] = False,
+) -> None:
+    """Run the daemon: the REST API, the console, the rig and the analysis."""
+    import logging
+    import time
+
+    from acquisition.config.rig import load_rig
+    from service.daemon.logs import configure_logging
+    from service.server import ServerSettings, serving, until_stopped
+
+    configure_logging(logging.DEBUG if verbose else logging.INFO)
+    log = logging.getLogger(__name__)
+    settings = ServerSettings(data, host, port, require_token, tls_cert, tls_key, webhook)
+    with until_stopped(), serving(load_rig(rig), settings) as url:
+        log.info("Serving at %s", url, extra={"url": url})
+        while True:
+            time.sleep(0.5)  # short, because on Windows only Ctrl-C ends a sleep early
+    log.info("Stopped")
+
+
+@token_commands.command("create")
+def create_token(
+    name: Annotated[str, typer.Argument(help="Whose it is. Journals show this name.")],
+    data: DataFolder,
+    role: Annotated[RoleName, typer.Option(help="A viewer can only look.")] = RoleName.viewer,
+) -> None:
+    """Print a new token. It cannot be shown again."""
+    from service.records.database import open_records
+    from service.records.tokens import Tokens
+
+    with closing(open_records(data)) as records:
+        typer.echo(Tokens(records).create(name, role.value))
+
+
+@token_commands.command("list")
+def list_tokens(data: DataFolder) -> None:
+    """Who has a token."""
+    from service.records.database import open_records
+    from service.records.tokens import Tokens
+
+    with closing(open_records(data)) as records:
+        for holder in Tokens(records).holders():
+            typer.echo(f"{holder.created_at}  {holder.role:8}  {holder.name}")
+
+
+@token_commands.command("revoke")
+def revoke_token(name: str, data: DataFolder) -> None:
+    """End a token at once, also in a running daemon."""
+    from service.records.database import open_records
+    from service.records.tokens import Tokens
+
+    with closing(open_records(data)) as records:
+        Tokens(records).revoke(name)

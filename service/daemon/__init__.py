@@ -1,0 +1,1 @@
+"""The three processes, and what keeps runs moving between them."""

@@ -1,0 +1,84 @@
+"""Where the rig's process and the worker begin. Light, so that each loads only what it needs."""
+
+import logging
+import multiprocessing
+import os
+import signal
+import sys
+import threading
+from pathlib import Path
+from typing import TYPE_CHECKING, NoReturn
+
+import psutil
+from filelock import FileLock
+
+from service.daemon.logs import configure_logging
+
+if TYPE_CHECKING:
+    from multiprocessing.connection import Connection
+
+    from acquisition.config.rig import Rig
+
+log = logging.getLogger(__name__)
+
+
+def seat(service_folder: Path, name: str) -> FileLock:
+    """Held for a process's whole life, so that it never overlaps one left by a killed daemon."""
+    return FileLock(service_folder / f"{name}.lock", thread_local=False)
+
+
+def _leave(code: int) -> NoReturn:
+    # Not sys.exit, which would wait for a thread that is stuck in a driver.
+    os._exit(code)
+
+
+def _settle_in(log_level: int) -> None:
+    # Ctrl-C reaches every process of a console. The parent stops its children in order.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    if sys.platform == "win32":
+        signal.signal(signal.SIGBREAK, signal.SIG_IGN)
+    configure_logging(log_level)
+
+
+def _wait_for_parent_to_end() -> None:
+    parent = multiprocessing.parent_process()
+    assert parent is not None
+    parent.join()
+
+
+def run_rig(
+    orders: "Connection", news: "Connection", folder: Path, log_level: int, rig: "Rig"
+) -> NoReturn:
+    _settle_in(log_level)
+    try:
+        with seat(folder, "rig"):
+            from service.daemon.rig_owner import RigOwner
+
+            RigOwner(orders, news).serve(rig, data_dir=folder.parent)
+            _leave(0)
+    except BaseException:
+        log.exception("The rig's process failed")
+    _leave(1)
+
+
+def run_worker(jobs: "Connection", events: "Connection", folder: Path, log_level: int) -> NoReturn:
+    def end_with_parent() -> None:
+        _wait_for_parent_to_end()
+        _leave(0)
+
+    # Before any thread starts: on Linux a thread keeps the priority that it was born with.
+    if sys.platform == "win32":
+        psutil.Process().nice(psutil.BELOW_NORMAL_PRIORITY_CLASS)
+    else:
+        os.nice(10)
+    _settle_in(log_level)
+    threading.Thread(target=end_with_parent, daemon=True).start()
+    try:
+        with seat(folder, "worker"):
+            from analysis.worker.live import serve_jobs
+
+            serve_jobs(jobs, events)
+            _leave(0)
+    except BaseException:
+        log.exception("The worker failed")
+    _leave(1)

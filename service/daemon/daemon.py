@@ -1,0 +1,181 @@
+"""The daemon, as its routes see it."""
+
+import logging
+import threading
+import time
+from contextlib import ExitStack
+from pathlib import Path
+from types import TracebackType
+from typing import Any, Self
+
+from filelock import Timeout
+
+from acquisition.config.request import RunRequest
+from acquisition.config.rig import Rig
+from acquisition.errors import ConflictError, DeviceError, InputError
+from acquisition.run.status import Problem
+from acquisition.store.journal import utc_now
+from acquisition.store.run_folder import RunFolder
+from acquisition.store.states import Action, check_action
+from analysis.network.model_file import SHIPPED_WEIGHTS, read_model_record
+from service.daemon.catalog import Catalog
+from service.daemon.child import seat
+from service.daemon.keeper import Keeper
+from service.daemon.rig_link import RigLink
+from service.daemon.run_status import RunStatus, RunSummary, with_live_status
+from service.daemon.webhook import Webhook
+from service.records.database import open_records, service_folder
+from service.records.tokens import Tokens
+
+log = logging.getLogger(__name__)
+
+_NOTIFIED_STATES = {"holding", "interrupted", "failed", "completed", "cancelled"}
+_SLOWEST_FIELD_FACTOR = 10  # over its estimate, which leaves room for retakes and a slow disk
+
+
+class Daemon:
+    """A context manager: its processes run while it is entered. Safe to use from any thread."""
+
+    def __init__(self, rig: Rig, data_dir: Path, webhook_url: str | None = None) -> None:
+        self.rig = rig
+        self.data_dir = data_dir.resolve()
+        self._webhook_url = webhook_url
+        self._webhook: Webhook | None = None
+        self._starting_run = threading.Lock()
+        self._faults_told_until = utc_now()
+        self.on_exit = ExitStack()
+        """Register here whatever has to end with the daemon."""
+
+    def __enter__(self) -> Self:
+        folder = service_folder(self.data_dir)
+        with ExitStack() as stack:
+            try:
+                stack.enter_context(seat(folder, "daemon").acquire(timeout=0))
+            except Timeout:
+                raise ConflictError(
+                    "data_folder_taken",
+                    f"Another daemon is using {self.data_dir}.",
+                    "Stop it, or name another folder with --data.",
+                ) from None
+            self.records = open_records(self.data_dir)
+            stack.callback(self.records.close)
+            self.tokens = Tokens(self.records)
+            if self._webhook_url is not None:
+                self._webhook = Webhook(self._webhook_url)
+                stack.callback(self._webhook.close)
+            self.catalog = Catalog(self.data_dir, self._on_read)
+            stack.callback(self.catalog.close)
+            self._keeper = Keeper(self.catalog, folder, lambda: self.weights)
+            self.worker = self._keeper.worker
+            self.rig_link = RigLink(
+                self.rig, folder, self._keeper.on_pulse, self._keeper.mark_interrupted
+            )
+            stack.callback(self._keeper.stop)
+            stack.callback(self.rig_link.stop)
+            self.rig_link.start()
+            self._keeper.start()
+            self.on_exit = stack.pop_all()
+        return self
+
+    def __exit__(
+        self, kind: type[BaseException] | None, error: object, traceback: TracebackType | None
+    ) -> None:
+        self.on_exit.close()
+
+    @property
+    def weights(self) -> Path:
+        """The model for runs that have no analysis yet."""
+        rows = self.records.execute("SELECT value FROM choices WHERE name = 'weights'")
+        return self.data_dir / str(rows[0][0]) if rows else SHIPPED_WEIGHTS
+
+    def choose_weights(self, weights: Path | None) -> None:
+        """None goes back to the shipped model."""
+        if weights is None or weights == SHIPPED_WEIGHTS:
+            self.records.execute("DELETE FROM choices WHERE name = 'weights'")
+            return
+        read_model_record(weights)
+        weights = weights.resolve()
+        if weights.is_relative_to(self.data_dir):  # so that the data folder can move
+            weights = weights.relative_to(self.data_dir)
+        self.records.execute("INSERT OR REPLACE INTO choices VALUES ('weights', ?)", str(weights))
+
+    @property
+    def rig_taken_by(self) -> str | None:
+        """The id of the run whose chip is on the rig."""
+        snapshot = self.rig_link.snapshot
+        return snapshot and snapshot.chip_held_for
+
+    def rig_problem(self) -> Problem | None:
+        """A rig that answers is not yet a rig that works: imaging must also advance."""
+        snapshot = self.rig_link.snapshot
+        run = snapshot and snapshot.run
+        status = self.catalog.cached(run.id) if run else None
+        if (problem := self.rig_link.problem()) or not run or not status or run.state != "imaging":
+            return problem
+        field_s = (run.eta_s or 0) / max(status.progress.fields_total - run.fields_stored, 1)
+        idle_s = time.monotonic() - self.rig_link.advanced_at
+        if idle_s < 2 * self.rig.call_deadline_s + _SLOWEST_FIELD_FACTOR * field_s:
+            return None
+        return Problem(
+            code="no_progress",
+            message=f"Run {run.id} has not advanced for {idle_s:.0f} s.",
+            remedy="Check the disk and the devices.",
+        )
+
+    def status(self, run_id: str) -> RunStatus:
+        return with_live_status(self.catalog.current(run_id), self.rig_link.snapshot)
+
+    def start_run(self, request: RunRequest, actor: str, idempotency_key: str | None) -> RunStatus:
+        with self._starting_run:
+            run_id = idempotency_key and self.catalog.run_with_key(idempotency_key)
+            if not run_id:
+                run_id = self.rig_link.call(
+                    "start", request=request, actor=actor, idempotency_key=idempotency_key
+                )
+                log.info("Run started", extra={"run": run_id, "actor": actor})
+            elif RunFolder.find(self.data_dir, run_id).record.request != request:
+                raise InputError(
+                    "idempotency_key_reused",
+                    f"This Idempotency-Key started run {run_id}, from a different request.",
+                    "Use a new key for a new run.",
+                )
+            return self.status(run_id)
+
+    def act(self, run_id: str, action: Action, actor: str, **arguments: Any) -> RunStatus:
+        check_action(action, self.catalog.current(run_id).state)
+        self.rig_link.call(action, run_id=run_id, actor=actor, **arguments)
+        log.info("Action taken", extra={"run": run_id, "action": action, "actor": actor})
+        return self.status(run_id)
+
+    def refresh_report(self, run: RunFolder, actor: str) -> RunStatus:
+        """Call after changing a run's results. Its `report` is `due` until it is written again."""
+        run.journal.append("report_requested", actor=actor)
+        return self.status(run.path.name)
+
+    def reanalyze(self, run: RunFolder, weights: Path, actor: str) -> RunStatus:
+        """Begins a new numbered analysis, which ends in its own report."""
+        state = self.catalog.current(run.path.name).state
+        if state not in ("completed", "cancelled"):
+            raise ConflictError(
+                "wrong_state", f"A run that is {state} cannot be analysed again.", "Let it end."
+            )
+        read_model_record(weights)
+        if not self.worker.watch(run.path, weights, new_version=True):
+            raise DeviceError("worker_starting", "The worker is starting.", "Try again shortly.")
+        return self.refresh_report(run, actor)
+
+    def _on_read(self, before: RunSummary | None, status: RunStatus) -> None:
+        self._keeper.follow(status)
+        if before is None:
+            return
+        if status.state != before.state:
+            code = status.cause and status.cause.code
+            log.info("Run is %s", status.state, extra={"run": status.id, "code": code})
+            if self._webhook and (status.state in _NOTIFIED_STATES or status.cause):
+                self._webhook.notify(status.state, status, status.cause)
+        for fault in status.faults:
+            if fault.time > self._faults_told_until:
+                log.warning("%s", fault.message, extra={"run": status.id, "code": fault.code})
+                if self._webhook and fault.of_pressure:
+                    self._webhook.notify("pressure", status, fault)
+        self._faults_told_until = max([self._faults_told_until, *(f.time for f in status.faults)])

@@ -1,0 +1,133 @@
+"""Carries each run from the rig to its report, by what its folder says is still to do.
+
+Nothing here is remembered that the folder does not also hold, so a restart loses no step.
+"""
+
+import logging
+import threading
+from collections import deque
+from collections.abc import Callable
+from pathlib import Path
+
+from acquisition.errors import NemascopeError, NotFoundError
+from acquisition.run.status import RigSnapshot
+from acquisition.store.run_folder import RunFolder
+from acquisition.store.states import ON_RIG_STATES
+from service.daemon.catalog import Catalog
+from service.daemon.run_status import RunStatus, RunSummary
+from service.daemon.worker_link import WorkerLink
+
+log = logging.getLogger(__name__)
+
+_ROUND_S = 0.25
+_RETRY_S = 2.0
+
+
+def _is_unsettled(run: RunSummary) -> bool:
+    if run.state in ("interrupted", "failed"):
+        return run.progress.analysis_lag > 0
+    return run.state in ON_RIG_STATES or run.state == "analyzing" or run.report == "due"
+
+
+class Keeper:
+    def __init__(self, catalog: Catalog, folder: Path, weights: Callable[[], Path]) -> None:
+        self.worker = WorkerLink(folder, self._on_analysis_progress)
+        self._catalog, self._weights = catalog, weights
+        self._followed: set[str] = set()
+        self._analysed_further: set[str] = set()
+        # Also the one before: a cancelled run's last field may land after it has left the rig.
+        self._lately_on_rig: deque[str] = deque(maxlen=2)
+        self._unmarked: dict[str, str] = {}
+        self._attending = threading.Lock()
+        self._wake, self._stopping = threading.Event(), threading.Event()
+        self._thread = threading.Thread(target=self._keep, name="keeper")
+
+    def start(self) -> None:
+        for run in self._catalog.summaries():
+            self.follow(run)
+        self.worker.start()
+        self._thread.start()
+
+    def stop(self) -> None:
+        self._stopping.set()
+        self._wake.set()
+        if self._thread.is_alive():
+            self._thread.join()
+        self.worker.stop()
+
+    def follow(self, run: RunSummary) -> None:
+        if _is_unsettled(run):
+            self._followed.add(run.id)
+            self._wake.set()
+
+    def on_pulse(self, rig: RigSnapshot) -> None:
+        run_id = rig.run.id if rig.run else rig.chip_held_for
+        if run_id is not None and run_id not in self._lately_on_rig:
+            self._lately_on_rig.append(run_id)
+        if rig.run is not None and rig.run.state in ON_RIG_STATES:
+            self._unmarked.pop(rig.run.id, None)
+        self._wake.set()
+
+    def mark_interrupted(self, cause: str) -> None:
+        """Only while no process drives the rig."""
+        self._catalog.rescan()
+        for run in self._catalog.summaries():
+            if run.state in ON_RIG_STATES:
+                self._unmarked[run.id] = cause
+                self._attend(run.id)
+
+    def _on_analysis_progress(self, run_id: str) -> None:
+        self._analysed_further.add(run_id)
+        self._wake.set()
+
+    def _keep(self) -> None:
+        while not self._stopping.is_set():
+            self._wake.clear()
+            run_ids = self._followed.union(self._analysed_further, self._lately_on_rig)
+            if not all([self._attend(run_id) for run_id in sorted(run_ids)]):  # noqa: C419
+                self._stopping.wait(_RETRY_S)
+            self._wake.wait(_ROUND_S)
+
+    def _attend(self, run_id: str) -> bool:
+        """False if it has to be tried again, as on a full disk."""
+        self._followed.discard(run_id)
+        try:
+            if run_id in self._analysed_further:
+                self._analysed_further.discard(run_id)
+                self._catalog.read(run_id)
+            with self._attending:
+                status = self._record_news(self._catalog.current(run_id))
+            if _is_unsettled(status):
+                self._followed.add(run_id)
+                self._give_work(status)
+        except NotFoundError:
+            pass  # its folder was moved away
+        except Exception as error:
+            unforeseen = not isinstance(error, NemascopeError)
+            log.error("Run held up: %s", error, extra={"run": run_id}, exc_info=unforeseen)
+            self._followed.add(run_id)
+            return False
+        return True
+
+    def _record_news(self, status: RunStatus) -> RunStatus:
+        run_id, outcomes = status.id, self.worker.report_outcomes
+        if (cause := self._unmarked.get(run_id)) is not None:
+            if status.state in ON_RIG_STATES:
+                RunFolder(Path(status.path)).journal.change_state(
+                    "interrupted", code="rig_stopped", message=cause, remedy="Resume the run."
+                )
+            self._unmarked.pop(run_id, None)
+            return self._catalog.read(run_id)
+        if run_id in outcomes:
+            RunFolder(Path(status.path)).journal.append("report", **outcomes[run_id]._asdict())
+            del outcomes[run_id]
+            status = self._catalog.read(run_id)
+        if status.state == "analyzing" and status.report != "due":
+            RunFolder(Path(status.path)).journal.change_state("completed")
+            status = self._catalog.read(run_id)
+        return status
+
+    def _give_work(self, status: RunStatus) -> None:
+        self.worker.watch(Path(status.path), self._weights())
+        if status.report == "due":
+            self.worker.finish(Path(status.path), status.journal_length)

@@ -1,0 +1,33 @@
+"""One JSON object a line, on standard error, from all three processes."""
+
+import json
+import logging
+from datetime import UTC, datetime
+
+_STANDARD_KEYS = {*vars(logging.makeLogRecord({})), "message", "asctime", "color_message"}
+
+
+class JsonFormatter(logging.Formatter):
+    """Whatever was passed as `extra` becomes a key."""
+
+    def format(self, record: logging.LogRecord) -> str:
+        line = {
+            "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
+            "level": record.levelname.lower(),
+            "process": record.processName.replace("MainProcess", "api"),
+            "message": record.getMessage(),
+            **{key: value for key, value in vars(record).items() if key not in _STANDARD_KEYS},
+        }
+        if record.exc_info:
+            line["traceback"] = self.formatException(record.exc_info)
+        return json.dumps(line, default=str)
+
+
+def configure_logging(level: int) -> None:
+    """`level` is for this project's own messages. Libraries speak only to warn."""
+    handler = logging.StreamHandler()
+    handler.setFormatter(JsonFormatter())
+    logging.basicConfig(level=max(level, logging.WARNING), handlers=[handler], force=True)
+    logging.captureWarnings(True)
+    for package in ("acquisition", "analysis", "service"):
+        logging.getLogger(package).setLevel(level)

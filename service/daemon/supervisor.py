@@ -1,0 +1,119 @@
+"""Keeps one child process alive, and carries messages to and from it."""
+
+import logging
+import multiprocessing
+import threading
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from queue import SimpleQueue
+from typing import Any
+
+log = logging.getLogger(__name__)
+
+_SPAWN = multiprocessing.get_context("spawn")
+_POLL_S = 0.1
+_STEADY_S = 30.0  # a process that lasted this long was not failing as it started
+_RESTART_DELAYS_S = (0.0, 0.2, 0.5, 1.0, 2.0, 5.0, 10.0)
+
+
+class Supervisor(ABC):
+    """The hooks are all called on the one supervising thread."""
+
+    grace_s = 0.0
+    """How long the child has to end by itself once its inbox closes."""
+
+    def __init__(self, name: str, body: Callable[..., Any], folder: Path, *arguments: Any) -> None:
+        self.name = name
+        self.pid: int | None = None
+        self.restarts = 0
+        self.stopping = threading.Event()
+        self._body, self._folder, self._arguments = body, folder, arguments
+        self._outbox: SimpleQueue[object] | None = None
+        self._thread = threading.Thread(target=self._keep_alive, name=f"{name}-supervisor")
+
+    def start(self) -> None:
+        self._thread.start()
+
+    def stop(self) -> None:
+        self.stopping.set()
+        if self._thread.is_alive():
+            self._thread.join()
+
+    def send(self, message: object) -> None:
+        """Never blocks. What a child has not read when it ends is dropped."""
+        if (outbox := self._outbox) is not None:
+            outbox.put(message)
+
+    def before_start(self) -> None:  # noqa: B027
+        """No child is running."""
+
+    @abstractmethod
+    def on_message(self, message: Any) -> None: ...
+
+    @abstractmethod
+    def on_end(self, cause: str) -> None: ...
+
+    @abstractmethod
+    def hang(self) -> str | None:
+        """Why the child has to be killed, if it has."""
+
+    def _keep_alive(self) -> None:
+        early_ends = 0
+        while not self.stopping.is_set():
+            started = time.monotonic()
+            try:
+                self.before_start()
+                cause = self._run_once()
+            except Exception as error:  # such as no memory to spawn with
+                log.exception("Could not run the %s process", self.name)
+                cause = f"could not run ({error})"
+            self.on_end(cause)
+            if time.monotonic() - started > _STEADY_S:
+                early_ends = 0
+            if not self.stopping.wait(_RESTART_DELAYS_S[early_ends]):
+                log.warning("The %s process %s: restarting it", self.name, cause)
+                self.restarts += 1
+            early_ends = min(early_ends + 1, len(_RESTART_DELAYS_S) - 1)
+
+    def _run_once(self) -> str:
+        child_inbox, to_child = _SPAWN.Pipe(duplex=False)
+        from_child, child_outbox = _SPAWN.Pipe(duplex=False)
+        arguments = (child_inbox, child_outbox, self._folder, log.getEffectiveLevel())
+        process = _SPAWN.Process(
+            target=self._body, args=(*arguments, *self._arguments), name=self.name
+        )
+        with child_inbox, child_outbox:
+            process.start()
+        outbox: SimpleQueue[object] = SimpleQueue()
+
+        def deliver() -> None:
+            with to_child, suppress(OSError):
+                for message in iter(outbox.get, None):
+                    to_child.send(message)
+
+        threading.Thread(target=deliver, name=f"{self.name}-sender", daemon=True).start()
+        self.pid, self._outbox = process.pid, outbox
+        hang = None
+        try:
+            with suppress(EOFError, OSError):
+                while not self.stopping.is_set() and hang is None:
+                    if from_child.poll(_POLL_S):
+                        self.on_message(from_child.recv())
+                    elif not process.is_alive():
+                        break
+                    hang = self.hang()
+        finally:
+            self.pid = self._outbox = None
+            outbox.put(None)
+            from_child.close()
+            process.join(0 if hang else self.grace_s)
+            process.kill()
+            process.join()
+            exit_code = process.exitcode
+            process.close()
+        if self.stopping.is_set():
+            return "was stopped with the daemon"
+        return hang or f"ended with code {exit_code}"

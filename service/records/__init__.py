@@ -1,0 +1,1 @@
+"""What spans runs: the index, tokens, studies and choices."""

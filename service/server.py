@@ -1,0 +1,130 @@
+"""The daemon behind its HTTP server."""
+
+import signal
+import socket
+import ssl
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import uvicorn
+
+from acquisition.config.rig import Rig
+from acquisition.errors import ConflictError, InputError
+from service.api.guard import is_loopback
+from service.daemon.daemon import Daemon
+from service.daemon.webhook import check_webhook_url
+from service.records.database import open_records
+from service.records.tokens import Tokens
+
+_LAST_REQUESTS_S = 3
+
+
+@dataclass(frozen=True)
+class ServerSettings:
+    data_dir: Path
+    host: str = "127.0.0.1"
+    port: int = 0
+    """0 takes any free port."""
+    require_token: bool = False
+    tls_cert: Path | None = None
+    tls_key: Path | None = None
+    webhook_url: str | None = None
+
+    @property
+    def tokens_required(self) -> bool:
+        return self.require_token or not is_loopback(self.host)
+
+    def check(self) -> None:
+        if self.webhook_url is not None:
+            check_webhook_url(self.webhook_url)
+        if self.tls_cert or self.tls_key:
+            try:
+                context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+                context.load_cert_chain(self.tls_cert or "", self.tls_key, password="")
+            except OSError as error:
+                raise InputError(
+                    "bad_certificate",
+                    f"Could not use the TLS certificate and key: {error}.",
+                    "Give --tls-cert and --tls-key as PEM files, the key with no password.",
+                ) from error
+        if self.tokens_required:
+            with closing(open_records(self.data_dir)) as records:
+                if not Tokens(records).holders():
+                    raise InputError(
+                        "no_tokens",
+                        f"Serving on {self.host!r} this way needs tokens, and there are none.",
+                        "Run `nemascope token create NAME --role operator` with the same --data.",
+                    )
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        listener = socket.create_server((host, port), family=family, backlog=512)
+    except OSError as error:
+        raise ConflictError(
+            "cannot_listen",
+            f"Could not listen on {host}, port {port}: {error.strerror}.",
+            "Choose another --port or --host.",
+        ) from error
+    # Connections inherit it. Without it, each answer waits 40 ms for an acknowledgement.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+@contextmanager
+def serving(rig: Rig, settings: ServerSettings) -> Iterator[str]:
+    """Serves from another thread, and gives the address. The rig may still be opening."""
+    settings.check()
+    with (
+        Daemon(rig, settings.data_dir, settings.webhook_url) as daemon,
+        _listen(settings.host, settings.port) as listener,
+    ):
+        from service.api.app import create_app  # loaded while the other processes start
+
+        config = uvicorn.Config(
+            create_app(daemon, settings.tokens_required),
+            ssl_certfile=settings.tls_cert,
+            ssl_keyfile=settings.tls_key,
+            ws="none",
+            lifespan="off",
+            log_config=None,
+            access_log=False,
+            server_header=False,
+            timeout_graceful_shutdown=_LAST_REQUESTS_S,
+        )
+        server = uvicorn.Server(config)
+        host = f"[{settings.host}]" if ":" in settings.host else settings.host
+        url = f"{'https' if settings.tls_cert else 'http'}://{host}:{listener.getsockname()[1]}"
+        thread = threading.Thread(target=server.run, args=([listener],), name="http")
+        thread.start()
+        try:
+            yield url
+        finally:
+            server.should_exit = True
+            thread.join()
+
+
+@contextmanager
+def until_stopped() -> Iterator[None]:
+    """The first Ctrl-C or SIGTERM leaves the block. Later ones must not cut the clean-up short."""
+    stops = [signal.SIGINT, signal.SIGTERM]
+    if sys.platform == "win32":
+        stops.append(signal.SIGBREAK)
+
+    def stop(*_: object) -> None:
+        for number in stops:
+            signal.signal(number, signal.SIG_IGN)
+        raise KeyboardInterrupt
+
+    handlers = {number: signal.signal(number, stop) for number in stops}
+    try:
+        with suppress(KeyboardInterrupt):
+            yield
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)

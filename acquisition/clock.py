@@ -18,6 +18,9 @@ class Clock:
         if duration_s > 0:
             time.sleep(duration_s)
 
+    def sleep_until(self, time_s: float) -> None:
+        self.sleep(time_s - self.now_s())
+
 
 class VirtualClock(Clock):
     """Time that passes only while someone sleeps, so a busy machine cannot disturb a cadence."""

@@ -1,5 +1,17 @@
 """Foreseen failures. Each carries a stable code and what to do next."""
 
+from collections.abc import Sequence
+from typing import Protocol, Self
+
+
+class _Described(Protocol):
+    @property
+    def code(self) -> str: ...
+    @property
+    def message(self) -> str: ...
+    @property
+    def remedy(self) -> str: ...
+
 
 class NemascopeError(Exception):
     """A failure that a person can act on, so it is shown without a traceback."""
@@ -9,6 +21,15 @@ class NemascopeError(Exception):
         self.code = code
         self.message = message
         self.remedy = remedy
+
+    @classmethod
+    def joined(cls, problems: Sequence[_Described]) -> Self:
+        """Several problems as one error, under the first one's code."""
+        return cls(
+            problems[0].code,
+            " ".join(problem.message for problem in problems),
+            " ".join(dict.fromkeys(problem.remedy for problem in problems)),
+        )
 
     def __str__(self) -> str:
         return f"{self.message} {self.remedy}".strip()

@@ -2,7 +2,7 @@
 
 import tomllib
 from pathlib import Path
-from typing import Literal, TypeVar
+from typing import Any, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
@@ -54,11 +54,23 @@ def describe_problems(error: ValidationError) -> str:
     )
 
 
-def read_toml(path: Path, model: type[Model]) -> Model:
+def parse_toml(path: Path) -> dict[str, Any]:
     try:
-        return model.model_validate(tomllib.loads(path.read_text(encoding="utf-8-sig")))
-    except ValidationError as error:
-        cause = describe_problems(error)
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except (OSError, ValueError) as error:
-        cause = str(error)
-    raise InputError("bad_settings", f"{path}: {cause}.", "Correct the file, saved as UTF-8.")
+        raise InputError(
+            "bad_settings", f"{path}: {error}.", "Correct the file, and save it as UTF-8."
+        ) from error
+
+
+def validate_settings(table: dict[str, Any], model: type[Model], path: Path) -> Model:
+    try:
+        return model.model_validate(table)
+    except ValidationError as error:
+        raise InputError(
+            "bad_settings", f"{path}: {describe_problems(error)}.", "Correct the file."
+        ) from error
+
+
+def read_toml(path: Path, model: type[Model]) -> Model:
+    return validate_settings(parse_toml(path), model, path)

@@ -66,9 +66,7 @@ class FieldDraft:
                 nemascope=record.model_dump(mode="json"),
             )
             self._run.admit(self._key, self._folder)
-        self._run.journal.append(
-            "field", **self._key._asdict(), attempt=record.attempt, flags=record.flags
-        )
+        self._run.journal_landing(record)
         return record
 
     def discard(self) -> None:

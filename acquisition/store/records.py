@@ -80,6 +80,21 @@ class FieldLayout(StrictModel):
     z_step_um: float | None = None
     interval_s: float | None = None
 
+    @classmethod
+    def of(
+        cls, protocol: Protocol, height_px: int, width_px: int, pixel_size_um: float
+    ) -> "FieldLayout":
+        return cls(
+            time_points=protocol.time_points,
+            channels=tuple(protocol.exposures_ms),
+            slices=protocol.slices,
+            height_px=height_px,
+            width_px=width_px,
+            pixel_size_um=pixel_size_um,
+            z_step_um=protocol.z_stack.step_um if protocol.z_stack else None,
+            interval_s=protocol.time_lapse.interval_s if protocol.time_lapse else None,
+        )
+
     @property
     def shape(self) -> tuple[int, int, int, int, int]:
         return (self.time_points, len(self.channels), self.slices, self.height_px, self.width_px)

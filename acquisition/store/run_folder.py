@@ -137,6 +137,11 @@ class RunFolder:
         move(draft_folder, self.field_folder(key))
         self._list(self.landed_fields(), [key.well])
 
+    def journal_landing(self, record: FieldRecord) -> None:
+        self.journal.append(
+            "field", **record.key._asdict(), attempt=record.attempt, flags=record.flags
+        )
+
     def withdraw(self, key: FieldKey) -> None:
         """Takes a field out of the plate, to be imaged again, and keeps it in `superseded/`."""
         if self.field_folder(key).is_dir():

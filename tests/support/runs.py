@@ -49,18 +49,7 @@ def noise_frames(protocol=PROTOCOL, shape=(37, 64), seed=0):
 
 def land_field(run, key, frames, pixel_size_um=1.7, **record):
     """`frames` maps each acquired Plane to its pixels."""
-    protocol = run.record.protocol
-    height_px, width_px = next(iter(frames.values())).shape
-    layout = FieldLayout(
-        time_points=protocol.time_points,
-        channels=tuple(protocol.exposures_ms),
-        slices=protocol.slices,
-        height_px=height_px,
-        width_px=width_px,
-        pixel_size_um=pixel_size_um,
-        z_step_um=protocol.z_stack and protocol.z_stack.step_um,
-        interval_s=protocol.time_lapse and protocol.time_lapse.interval_s,
-    )
+    layout = FieldLayout.of(run.record.protocol, *next(iter(frames.values())).shape, pixel_size_um)
     draft = FieldDraft(run, key, layout)
     for plane, pixels in frames.items():
         draft.write(plane, pixels)

@@ -1,0 +1,1 @@
+"""Finds where the chip lies on the stage."""

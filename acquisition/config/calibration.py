@@ -1,0 +1,37 @@
+"""How the camera and the chip lie on the stage."""
+
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+from pydantic import model_validator
+
+from acquisition.config.loading import StrictModel
+
+Matrix = tuple[tuple[float, float], tuple[float, float]]
+Xyz = tuple[float, float, float]
+
+
+class Calibration(StrictModel):
+    frame_px: tuple[int, int]
+    """Width and height of the frames that it was taught on: binning changes its scale."""
+    pixel_to_stage_um: Matrix
+    """The stage move that centres what lies one (column, row) from the picture's centre."""
+    chip_to_stage: Matrix = ((1.0, 0.0), (0.0, 1.0))
+    """Takes a step in chip coordinates to the stage move that follows it."""
+    a1_fiducial_um: Xyz
+    """The stage position that has A1's fiducial centred and in focus."""
+    fiducial_picture: Path | None = None
+
+    @model_validator(mode="after")
+    def _check_matrices(self) -> Self:
+        axes = np.array(self.chip_to_stage)
+        if not np.allclose(axes @ axes.T, np.eye(2), atol=1e-3):
+            raise ValueError("chip_to_stage may only turn, mirror or swap the axes")
+        if self.pixel_size_um < 0.01:
+            raise ValueError("pixel_to_stage_um gives pixels no size")
+        return self
+
+    @property
+    def pixel_size_um(self) -> float:
+        return float(np.sqrt(abs(np.linalg.det(self.pixel_to_stage_um))))

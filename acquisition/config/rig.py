@@ -1,0 +1,202 @@
+"""A rig file: which devices there are, what they can do, and their limits."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    model_validator,
+)
+
+from acquisition.config.calibration import Calibration
+from acquisition.config.loading import StrictModel, find_file, parse_toml, validate_settings
+from acquisition.config.pressure import PressureSettings
+from acquisition.config.protocol import Channel
+from acquisition.config.simulator import SimulatorSettings, TriggerEdge
+from acquisition.errors import InputError
+
+_MAX_EXTENDS_DEPTH = 8
+
+
+def _rising(limits: tuple[float, float]) -> tuple[float, float]:
+    if limits[0] >= limits[1]:
+        raise ValueError("give the lower limit first")
+    return limits
+
+
+Limits = Annotated[tuple[float, float], AfterValidator(_rising)]
+
+
+class CameraSettings(StrictModel):
+    frame_px: tuple[PositiveInt, PositiveInt]
+    """Width and height."""
+    pixel_size_um: PositiveFloat
+    """At the sample, and nominal: measurements use the calibrated size."""
+    readout_ms: NonNegativeFloat = 30.4
+    sequence_start_ms: NonNegativeFloat = 100.0
+    exposure_change_ms: NonNegativeFloat = 100.0
+    offset_counts: NonNegativeInt = 100
+    saturation_counts: PositiveInt = 65_000
+    frame_number_tag: str | None = None
+    """The frame metadata that counts exposures from 1. A gap in it is a lost frame."""
+    frame_timeout_s: PositiveFloat = 10.0
+
+    @property
+    def frame_bytes(self) -> int:
+        return self.frame_px[0] * self.frame_px[1] * 2
+
+
+class StageSettings(StrictModel):
+    x_limits_um: Limits | None = None
+    y_limits_um: Limits | None = None
+    z_limits_um: Limits | None = None
+    speed_um_per_s: PositiveFloat = 7000.0
+    ramp_ms: NonNegativeFloat = 75.0
+    xy_settle_ms: NonNegativeFloat = 50.0
+    z_settle_ms: NonNegativeFloat = 20.0
+    xy_tolerance_um: PositiveFloat = 2.0
+    z_tolerance_um: PositiveFloat = 1.0
+    triggered_z: bool = False
+    """The camera's expose-out line steps the Z stage."""
+    z_trigger_edge: TriggerEdge = "exposure_end"
+    timeout_s: PositiveFloat = 10.0
+    """How much longer than expected a move or a channel switch may take."""
+
+    @property
+    def limits_um(self) -> dict[str, tuple[float, float] | None]:
+        return {"x": self.x_limits_um, "y": self.y_limits_um, "z": self.z_limits_um}
+
+    def travel_s(self, distance_um: float) -> float:
+        return distance_um / self.speed_um_per_s + (self.ramp_ms + self.xy_settle_ms) / 1000
+
+
+class ChannelSettings(StrictModel):
+    preset: tuple[str, str] | None = None
+    """A Micro-Manager configuration group, and its preset that selects this channel."""
+    turret_position: Annotated[int, Field(ge=1, le=8)] | None = None
+    """On the IX3-CBM."""
+    shutter: str | None = None
+    """The Micro-Manager shutter device that switches this channel's light."""
+    ix3_shutter: bool = False
+    strobed: bool = False
+    """The light shines only while all rows expose, so Z may move during readout."""
+    switch_ms: NonNegativeFloat = 400.0
+    light_settle_ms: NonNegativeFloat = 0.0
+    dark_below_counts: NonNegativeFloat = 10.0
+    """A frame whose mean is less than this above the camera's offset is dark."""
+
+    @model_validator(mode="after")
+    def _check_light(self) -> Self:
+        if self.shutter is None and not self.ix3_shutter:
+            raise ValueError("name a shutter or set ix3_shutter, so the light can be turned off")
+        return self
+
+
+class Ix3Settings(StrictModel):
+    port: str
+
+
+class AlignmentSettings(StrictModel):
+    mode: Literal["fiducials", "nominal"] = "fiducials"
+    fiducial_size_um: PositiveFloat = 260.0
+    """The side of the square that is taught as the fiducial's look."""
+    min_match: Annotated[float, Field(gt=0, lt=1)] = 0.7
+    focus_search_um: PositiveFloat = 150.0
+    max_offset_um: PositiveFloat = 1200.0
+    max_rotation_deg: PositiveFloat = 1.5
+    max_xy_residual_um: PositiveFloat = 20.0
+    max_z_residual_um: PositiveFloat = 15.0
+
+
+class CheckSettings(StrictModel):
+    pictures: bool = True
+    """Off only for a rig whose pictures hold no chip."""
+    retakes: NonNegativeInt = 2
+    """Automatic further attempts at a field that is flagged or meets a device fault."""
+    pause_after_flagged_fields: PositiveInt = 5
+    """So many in a row mean a lasting fault, which is better mended than imaged through."""
+    max_saturated_fraction: PositiveFloat = 0.0005
+    max_moving_fraction: PositiveFloat = 0.005
+    max_trap_offset_um: PositiveFloat = 15.0
+
+
+class LoadingSettings(StrictModel):
+    stop_when_full_fraction: Annotated[float, Field(gt=0, le=1)] | None = None
+    """Loading stops early once this share of the sampled traps holds a worm."""
+    sample_every_cycles: PositiveInt = 5
+
+
+class Rig(StrictModel):
+    name: Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{0,39}$")]
+    folder: Path
+    """Where the rig file lies. A lab's own `chips/` and `protocols/` go beside it."""
+    chip: str
+    mm_config: Path
+    mm_adapters: Literal["demo"] | Path | None = Field(None, union_mode="left_to_right")
+    """Micro-Manager's folder. If left out, pymmcore-plus finds the installation."""
+    call_deadline_s: PositiveFloat = 60.0
+    """A driver call that takes longer has hung, and the rig's process is restarted."""
+    write_queue_mb: PositiveInt = 2500
+    camera: CameraSettings
+    stage: StageSettings = StageSettings()
+    channels: dict[Channel, ChannelSettings]
+    ix3: Ix3Settings | None = None
+    pressure: PressureSettings
+    loading: LoadingSettings = LoadingSettings()
+    alignment: AlignmentSettings = AlignmentSettings()
+    checks: CheckSettings = CheckSettings()
+    trap_heights_um: dict[str, tuple[PositiveFloat, ...]] = {}
+    """By chip name."""
+    calibration: Calibration | None = None
+    """Used until `nemascope calibrate` has stored one in the data folder."""
+    simulator: SimulatorSettings | None = None
+
+    @model_validator(mode="after")
+    def _check_channels(self) -> Self:
+        if "brightfield" not in self.channels:
+            raise ValueError("channels.brightfield is required")
+        for name, channel in self.channels.items():
+            if (channel.ix3_shutter or channel.turret_position) and self.ix3 is None:
+                raise ValueError(f"channels.{name} uses the IX3-CBM, which needs an [ix3] table")
+        return self
+
+    @property
+    def simulated(self) -> bool:
+        return self.simulator is not None or self.mm_adapters == "demo"
+
+    def sequences_z(self, channel: Channel) -> bool:
+        """Rows expose in turn, so Z may move during readout only under a strobed light."""
+        return self.stage.triggered_z and self.channels[channel].strobed
+
+
+def load_rig(name_or_file: str | Path) -> Rig:
+    path = find_file("rigs", name_or_file).absolute()
+    return validate_settings({**_read_layers(path, 0), "folder": path.parent}, Rig, path)
+
+
+def _read_layers(path: Path, depth: int) -> dict[str, Any]:
+    """A file may `extend` another. Each one's paths are relative to itself."""
+    if depth > _MAX_EXTENDS_DEPTH:
+        raise InputError("bad_settings", f"{path}: `extends` goes round in a circle.")
+    table = parse_toml(path)
+    for holder, key in ((table, "mm_config"), (table.get("calibration"), "fiducial_picture")):
+        if isinstance(holder, dict) and isinstance(holder.get(key), str):
+            holder[key] = path.parent / holder[key]
+    if (base := table.pop("extends", None)) is None:
+        return table
+    base_path = path.parent / base if str(base).endswith(".toml") else find_file("rigs", str(base))
+    return merge_tables(_read_layers(base_path, depth + 1), table)
+
+
+def merge_tables(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
+    """A table that names its `kind` replaces the base's whole, since kinds differ in their keys."""
+    merged = {**base, **changes}
+    for key, change in changes.items():
+        if isinstance(change, dict) and isinstance(base.get(key), dict) and "kind" not in change:
+            merged[key] = merge_tables(base[key], change)
+    return merged

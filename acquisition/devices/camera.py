@@ -1,0 +1,94 @@
+"""The camera. It gives exactly the frames that were asked for, or an error."""
+
+import time
+from collections.abc import Callable
+from math import ceil, isclose
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from pymmcore_plus import CMMCorePlus
+
+from acquisition.config.rig import CameraSettings
+from acquisition.devices.calls import CHECK_DEVICE, DeviceCalls
+from acquisition.errors import DeviceError
+from acquisition.store.records import Pixels
+
+_POLL_S = 0.002
+
+
+class Camera:
+    def __init__(self, core: CMMCorePlus, settings: CameraSettings, calls: DeviceCalls) -> None:
+        self._core, self._settings, self._calls = core, settings, calls
+        self._exposure_ms: float | None = None
+
+    def set_exposure(self, exposure_ms: float) -> None:
+        if exposure_ms == self._exposure_ms:
+            return  # a change makes the driver set the camera up again
+        self._exposure_ms = None
+        with self._calls.doing("camera_failed", f"set an exposure of {exposure_ms:g} ms"):
+            self._core.setExposure(exposure_ms)
+            if not isclose(actual_ms := self._core.getExposure(), exposure_ms, rel_tol=0.02):
+                raise ValueError(f"the camera chose {actual_ms:g} ms")
+        self._exposure_ms = exposure_ms
+
+    def snap(self) -> Pixels:
+        with self._calls.doing("camera_failed", "take a picture"):
+            self._core.snapImage()
+            return self._checked(self._core.getImage())
+
+    def sequence(self, count: int, on_frame: Callable[[Pixels, int | None], None]) -> None:
+        """Calls `on_frame` with each frame as it arrives, and the camera's number for it."""
+        core = self._core
+        with self._calls.doing("camera_failed", "start the camera"):
+            needed_mb = ceil((count + 1) * self._settings.frame_bytes / 2**20)
+            if core.getCircularBufferMemoryFootprint() < needed_mb:
+                core.setCircularBufferMemoryFootprint(needed_mb)
+            core.startSequenceAcquisition(count, 0, True)
+        try:
+            for index in range(count):
+                if not self._await_frame():
+                    raise self._error("short_stack", f"stopped after {index} of {count} frames")
+                on_frame(*self._pop(index))
+            if self._await_frame():
+                raise self._error("extra_frame", f"sent more than the {count} frames asked for")
+        finally:
+            with self._calls.doing("camera_failed", "stop the camera"):
+                if core.isSequenceRunning():  # PVCAM's stop sleeps 100 ms, needed or not
+                    core.stopSequenceAcquisition()
+
+    def _await_frame(self) -> bool:
+        """False once the sequence has ended and its last frame has been taken from the buffer."""
+        timeout_s = self._settings.frame_timeout_s + (self._exposure_ms or 0) / 1000
+        deadline_s = time.monotonic() + timeout_s
+        while True:
+            late = time.monotonic() > deadline_s
+            with self._calls.doing("camera_failed", "read the camera"):
+                # In this order, a last frame that arrives between the two looks is not lost.
+                running = self._core.isSequenceRunning()
+                if self._core.getRemainingImageCount():
+                    return True
+            if not running:
+                return False
+            if late:
+                raise self._error("camera_timeout", f"sent nothing for {timeout_s:.0f} s")
+            self._calls.check_stop()
+            time.sleep(_POLL_S)
+
+    def _pop(self, index: int) -> tuple[Pixels, int | None]:
+        with self._calls.doing("camera_failed", "read a frame and its number"):
+            pixels, tags = self._core.popNextImageAndMD()
+            tag = self._settings.frame_number_tag
+            number = int(tags[tag]) if tag else None
+        if number not in (None, index + 1):
+            raise self._error("frame_gap", f"lost a frame: number {number} came for {index + 1}")
+        return self._checked(pixels), number
+
+    def _checked(self, pixels: NDArray[Any]) -> Pixels:
+        if pixels.shape != self._settings.frame_px[::-1]:
+            raise self._error("wrong_frame_size", f"sent a frame of shape {pixels.shape}")
+        return pixels.astype(np.uint16, casting="safe", copy=False)
+
+    @staticmethod
+    def _error(code: str, what: str) -> DeviceError:
+        return DeviceError(code, f"The camera {what}.", CHECK_DEVICE)

@@ -1,0 +1,93 @@
+"""Filter cubes and lights, whether Micro-Manager or the IX3-CBM drives them."""
+
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
+from pymmcore_plus import CMMCorePlus
+
+from acquisition.config.protocol import Channel
+from acquisition.config.rig import Rig
+from acquisition.devices.calls import DeviceCalls
+from acquisition.devices.ix3 import Ix3
+from acquisition.errors import DeviceError
+
+
+class LightPath:
+    def __init__(self, core: CMMCorePlus, ix3: Ix3 | None, rig: Rig, calls: DeviceCalls) -> None:
+        self._core, self._ix3, self._rig, self._calls = core, ix3, rig, calls
+        # The IX3-CBM answers only when the turret has stopped, and the stage should not wait.
+        self._turret_thread = ThreadPoolExecutor(1, thread_name_prefix="turret")
+
+    @contextmanager
+    def switching_to(self, channel: Channel) -> Iterator[None]:
+        """The body runs while the cube turns. On leaving it the channel has been read back."""
+        settings, what = self._rig.channels[channel], f"switch to {channel}"
+        turning = None
+        with self._calls.doing("channel_failed", what):
+            if self._ix3 and settings.turret_position:
+                turning = self._turret_thread.submit(
+                    self._turn, self._ix3, settings.turret_position
+                )
+            if settings.preset and not self._is_set(*settings.preset):
+                self._core.setConfig(*settings.preset)
+        yield
+        if turning:
+            with self._calls.doing("channel_failed", what):
+                turning.result()
+        if preset := settings.preset:
+            timeout_s = self._rig.stage.timeout_s
+            self._calls.wait_for(lambda: self._is_set(*preset), timeout_s, "channel_failed", what)
+
+    @contextmanager
+    def lit(self, channel: Channel) -> Iterator[None]:
+        try:
+            self._switch_light(channel, on=True)
+            self._calls.sleep(self._rig.channels[channel].light_settle_ms / 1000)
+            yield
+        finally:
+            self._switch_light(channel, on=False)
+
+    def turn_all_off(self) -> None:
+        """Tries every light before it reports any that failed."""
+        failures = []
+        for channel in self._rig.channels:
+            try:
+                self._switch_light(channel, on=False)
+            except DeviceError as error:
+                failures.append(error.message)
+        if failures:
+            raise DeviceError("light_failed", " ".join(failures), "Turn the light off by hand.")
+
+    def close(self) -> None:
+        self._turret_thread.shutdown(wait=False)
+        self.turn_all_off()
+
+    @staticmethod
+    def _turn(ix3: Ix3, position: int) -> None:
+        if ix3.turret_position() != position:
+            ix3.move_turret(position)
+
+    def _is_set(self, group: str, preset: str) -> bool:
+        devices = {device for device, _, _ in self._core.getConfigData(group, preset)} - {"Core"}
+        busy = any(map(self._core.deviceBusy, devices))
+        return not busy and self._core.getCurrentConfig(group) == preset
+
+    def _switch_light(self, channel: Channel, *, on: bool) -> None:
+        settings = self._rig.channels[channel]
+        what = f"turn the {channel} light {'on' if on else 'off'}"
+        with self._calls.doing("light_failed", what):
+            try:
+                if settings.shutter:
+                    self._core.setShutterOpen(settings.shutter, on)
+            finally:
+                if self._ix3 and settings.ix3_shutter:
+                    self._ix3.set_shutter(on)
+        # Turning off never waits, so that it also works once the run has been stopped.
+        if on and (shutter := settings.shutter):
+            self._calls.wait_for(
+                lambda: not self._core.deviceBusy(shutter) and self._core.getShutterOpen(shutter),
+                self._rig.stage.timeout_s,
+                "light_failed",
+                what,
+            )

@@ -1,0 +1,105 @@
+"""Images a list of fields, retaking those that fail or look wrong."""
+
+import shutil
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import partial
+
+from acquisition.alignment.survey import Survey
+from acquisition.devices.microscope import Microscope
+from acquisition.errors import DeviceError, StoreError
+from acquisition.pressure.gasket import Gasket
+from acquisition.run import estimate, history
+from acquisition.run.checks import CURED_BY_ALIGNING
+from acquisition.run.field_imaging import FieldImager
+from acquisition.run.retrying import Retrier
+from acquisition.run.run_log import RunLog
+from acquisition.store.records import FieldKey, FieldRecord
+from acquisition.store.run_folder import RunFolder
+from acquisition.store.write_queue import WriteQueue
+
+_QUEUE_POLL_S = 0.01
+
+
+class ImagingPass:
+    def __init__(
+        self,
+        run: RunFolder,
+        log: RunLog,
+        microscope: Microscope,
+        gasket: Gasket,
+        survey: Survey,
+        on_landed: Callable[[FieldRecord], None],
+    ) -> None:
+        self._run, self._log, self._survey = run, log, survey
+        self._rig, self._calls = microscope.rig, microscope.calls
+        self._retry = Retrier(microscope, log)
+        self._queue = WriteQueue(self._rig.write_queue_mb * 10**6, on_landed)
+        self._imager = FieldImager(run, microscope, gasket, survey.pose, self._queue)
+        self._attempts = history.attempts_made(run)
+        self.current: FieldKey | None = None
+        self.fields_imaged = 0
+        self.gfp_peak_counts = 0.0
+
+    def image(self, route: Sequence[FieldKey], pause_requested: Callable[[], bool]) -> None:
+        """However it ends, every field that was finished has landed by then."""
+        flagged_in_a_row = 0
+        try:
+            for key in route:
+                if pause_requested():
+                    break
+                if flagged_in_a_row >= self._rig.checks.pause_after_flagged_fields:
+                    raise DeviceError(
+                        "fields_flagged",
+                        f"{flagged_in_a_row} fields in a row stayed flagged after their retakes.",
+                        "See their flags; check the light, the focus and the pressure; resume.",
+                    )
+                self.current = key
+                flagged_in_a_row = flagged_in_a_row + 1 if self._image_field(key) else 0
+                self.fields_imaged += 1
+        finally:
+            self.current = None
+            self._queue.close()
+
+    def _image_field(self, key: FieldKey) -> tuple[str, ...]:
+        """Returns the flags that the kept attempt still has."""
+        flags: tuple[str, ...] = ()
+        for retakes_left in reversed(range(self._rig.checks.retakes + 1)):
+            if CURED_BY_ALIGNING.intersection(flags):
+                with suppress(DeviceError):  # the retake then shows whether it was needed
+                    self._retry(partial(self._survey.refresh, key.well))
+            flags = self._retry(partial(self._attempt, key, keep_flagged=not retakes_left))
+            if not flags:
+                break
+        return flags
+
+    def _attempt(self, key: FieldKey, *, keep_flagged: bool) -> tuple[str, ...]:
+        self._wait_for_room()
+        self._attempts[key] += 1
+        identity = {**key._asdict(), "attempt": self._attempts[key]}
+        try:
+            draft, record = self._imager.image(key, self._attempts[key])
+        except DeviceError as error:
+            self._log.append("attempt", **identity, code=error.code)
+            raise
+        if record.flags and not keep_flagged:
+            self._queue.discard(draft)
+            self._log.append("attempt", **identity, flags=record.flags)
+        else:
+            self._queue.land(draft, record)
+            self.gfp_peak_counts = max(self.gfp_peak_counts, self._imager.gfp_peak_counts)
+        return record.flags
+
+    def _wait_for_room(self) -> None:
+        protocol = self._run.record.protocol
+        while not self._queue.has_room(estimate.field_raw_bytes(self._rig, protocol)):
+            self._calls.stop.wait(_QUEUE_POLL_S)  # the disk keeps real time on any clock
+            self._calls.check_stop()
+        needed_bytes = estimate.disk_bytes(self._rig, protocol, 1) + self._queue.queued_bytes
+        if (free_bytes := shutil.disk_usage(self._run.path).free) < needed_bytes:
+            raise StoreError(
+                "disk_full",
+                f"The next field may need {needed_bytes / 1e9:.1f} GB; "
+                f"{free_bytes / 1e9:.1f} GB is free.",
+                "Free space, then resume.",
+            )

@@ -1,0 +1,112 @@
+"""The truth about one virtual chip: how it lies on the stage, and which worm is where."""
+
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from acquisition.config.chip import Chip
+from acquisition.config.loading import StrictModel
+from acquisition.config.simulator import SimulatorSettings
+from acquisition.simulator.dosing import mean_glow, mean_length_um
+from acquisition.simulator.specimen import Worm, lodge_worm
+
+Vector = NDArray[np.float64]
+
+NOMINAL_A1_FIDUCIAL_UM = (10_000.0, 10_000.0, 200.0)
+_MAX_FOCUS_OFFSET_UM = 25.0
+_MAX_BOW_UM = 4.0
+_STAGE_AXES = {
+    "normal": [[1, 0], [0, 1]],
+    "mirrored_x": [[-1, 0], [0, 1]],
+    "mirrored_y": [[1, 0], [0, -1]],
+    "swapped": [[0, 1], [1, 0]],
+}
+_CHIP_CV, _WELL_CV, _WORM_CV, _GLOW_CV = 0.015, 0.01, 0.05, 0.1
+_ENTRY_CHANCE_PER_CYCLE = 0.25
+_BLOCKED_FRACTION, _STUCK_EARLY_FRACTION = 0.05, 0.08
+_WASHED_THROUGH_BELOW_UM = 450.0
+_HALF_VIEW_UM = 1074.0
+
+
+class MountedChip(StrictModel):
+    """Everything follows from these fields, so a test can rebuild the truth from their JSON."""
+
+    chip: Chip
+    seed: int
+    settings: SimulatorSettings
+    doses_micromolar: dict[str, float] = {}
+
+    def viewed_um(self, stage_xy_um: ArrayLike) -> Vector:
+        """The chip coordinate at the centre of the picture."""
+        on_table_um = self._stage_axes @ (stage_xy_um - self._center_on_stage_um)
+        return np.asarray(self.table_to_chip @ (on_table_um - self._offset_um) + self._center_um)
+
+    def stage_xy_um(self, chip_um: ArrayLike) -> Vector:
+        on_table_um = self.table_to_chip.T @ (chip_um - self._center_um) + self._offset_um
+        return np.asarray(self._stage_axes.T @ on_table_um + self._center_on_stage_um)
+
+    def focus_um(self, chip_um: ArrayLike) -> float:
+        across = (chip_um - self._center_um) / self._extent_um  # -0.5 to 0.5
+        shift, tilt, direction, bow = self._draws[3:]
+        shares = np.array([np.cos(direction * np.pi), np.sin(direction * np.pi)])
+        return float(
+            NOMINAL_A1_FIDUCIAL_UM[2]
+            + shift * _MAX_FOCUS_OFFSET_UM
+            + tilt * self.settings.max_tilt_um * (shares @ across) / abs(shares).sum()
+            + bow * _MAX_BOW_UM * 2 * (across @ across)
+        )
+
+    def worm(self, well: str, trap_in_well: int, cycles: int, loading: int) -> Worm | None:
+        """After so many cycles of a loading. Each loading sorts the worms into traps anew."""
+        well_index = self.chip.wells.index(well)
+        rng = self.rng(1, well_index, trap_in_well, loading)
+        entry_cycle, fate = rng.geometric(_ENTRY_CHANCE_PER_CYCLE), rng.random()
+        dose = self.doses_micromolar.get(well, 0.0)
+        length_um = mean_length_um(dose) * np.exp(
+            self.rng(2).normal(0, _CHIP_CV)
+            + self.rng(3, well_index).normal(0, _WELL_CV)
+            + rng.normal(0, _WORM_CV)
+        )
+        if cycles < entry_cycle or fate < _BLOCKED_FRACTION or length_um < _WASHED_THROUGH_BELOW_UM:
+            return None
+        stuck_at_um = None
+        if fate > 1 - _STUCK_EARLY_FRACTION:
+            stuck_at_um = self.chip.field_center_x_um - _HALF_VIEW_UM + rng.uniform(-150, 150)
+        glow = mean_glow(dose) * rng.lognormal(0, _GLOW_CV)
+        return lodge_worm(rng, self.chip.trap, float(length_um), glow, stuck_at_um)
+
+    def rng(self, *purpose: int) -> np.random.Generator:
+        return np.random.default_rng([self.seed, *purpose])
+
+    @cached_property
+    def table_to_chip(self) -> Vector:
+        turn = np.radians(self._draws[2] * self.settings.max_rotation_deg)
+        turn += np.pi * self.settings.chip_turned
+        return np.array([[np.cos(turn), np.sin(turn)], [-np.sin(turn), np.cos(turn)]])
+
+    @cached_property
+    def _draws(self) -> Vector:
+        return self.rng(0).uniform(-1, 1, 7)
+
+    @property
+    def _offset_um(self) -> Vector:
+        return self._draws[:2] * self.settings.max_offset_um
+
+    @cached_property
+    def _stage_axes(self) -> Vector:
+        return np.array(_STAGE_AXES[self.settings.stage_axes], dtype=float)
+
+    @cached_property
+    def _extent_um(self) -> Vector:
+        last_trap_um = self.chip.trap_y_um(self.chip.fields_per_well, -1)
+        last_well_um = self.chip.well_origin_um(self.chip.wells[-1])
+        return last_well_um + np.array([self.chip.trap.length_um, last_trap_um])
+
+    @property
+    def _center_um(self) -> Vector:
+        return self._extent_um / 2
+
+    @property
+    def _center_on_stage_um(self) -> Vector:
+        return self._center_um - self.chip.fiducial_um + NOMINAL_A1_FIDUCIAL_UM[:2]

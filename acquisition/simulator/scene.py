@@ -1,0 +1,132 @@
+"""What lies under the objective, in focus, on the camera's grid."""
+
+from dataclasses import dataclass
+from functools import cache, cached_property
+from itertools import product
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from acquisition.config.protocol import Channel
+from acquisition.simulator.mechanics import SENSOR_PIXEL_UM, SENSOR_PX
+from acquisition.simulator.mounted_chip import MountedChip
+from acquisition.simulator.specimen import Appearance, TrapPicture, render_trap
+
+Plane = NDArray[np.float32]
+
+_FINEST_BINNING = 2  # 0.85 µm, about what 0.4 NA resolves, at a quarter of the cost
+_BACKGROUND: dict[Channel, float] = {"brightfield": 1.0, "gfp": 0.0}
+_WRIGGLE_UM = 25.0
+# (x0, x1, y0, y1) in µm: a cross, and a square in one corner that shows which way round it is.
+_CROSS_UM = ((-90, 90, -12, 12), (-12, 12, -90, 90))
+_CORNER_MARK_UM = (35, 90, 35, 90)
+_FIDUCIAL_HALF_UM = 100
+_FIDUCIAL_TRANSMISSION = 0.35
+
+
+@dataclass(frozen=True)
+class View:
+    center_um: tuple[float, float]
+    """The chip coordinate at the centre of the picture."""
+    cycles: int
+    loading: int
+    wriggle: int
+    """0 while the worms are held. Otherwise each value has them somewhere else."""
+
+
+@cache
+def _vignette(width_px: int, height_px: int) -> Plane:
+    x, y = (np.linspace(-1, 1, side, dtype=np.float32) for side in (width_px, height_px))
+    return np.asarray(np.outer(1 - 0.03 * y**2, 1 - 0.08 * x**2), np.float32)
+
+
+class Scene:
+    def __init__(self, mounted: MountedChip, view: View) -> None:
+        self.mounted, self.view = mounted, view
+        binning = max(mounted.settings.binning, _FINEST_BINNING)
+        self.pixel_um = SENSOR_PIXEL_UM * binning
+        self._size_px = (SENSOR_PX[0] // binning, SENSOR_PX[1] // binning)
+        mirror = [-1 if mounted.settings.camera_mirrored == axis else 1 for axis in "xy"]
+        self._pixel_to_chip = mounted.table_to_chip * mirror * self.pixel_um
+        half_px = (np.array(self._size_px) - 1) / 2
+        self._origin_um = view.center_um - self._pixel_to_chip @ half_px
+        reach_um = abs(self._pixel_to_chip) @ half_px + 2 * self.pixel_um
+        self._low_um, self._high_um = view.center_um - reach_um, view.center_um + reach_um
+        self._planes: dict[Channel, Plane] = {}
+
+    def plane(self, channel: Channel) -> Plane:
+        """Transmission, or fluorescence."""
+        if channel not in self._planes:
+            plane = np.full(self._size_px[::-1], _BACKGROUND[channel], np.float32)
+            for corner_um, traps in self._traps:
+                is_gfp = channel == "gfp"
+                canvas = np.vstack([t.fluorescence if is_gfp else t.transmission for t in traps])
+                row_um = self.mounted.chip.trap.pitch_um * len(traps) / len(canvas)
+                self._paste(plane, canvas, corner_um, (self.pixel_um, row_um))
+            if channel == "brightfield":
+                self._paste_fiducials(plane)
+            plane *= _vignette(*self._size_px)
+            self._planes[channel] = plane
+        return self._planes[channel]
+
+    @cached_property
+    def _traps(self) -> list[tuple[NDArray[np.float64], list[TrapPicture]]]:
+        """For each well in view: its traps in view, and the chip coordinate of their corner."""
+        chip, found = self.mounted.chip, []
+        pitch_um, count = chip.trap.pitch_um, chip.fields_per_well * chip.traps_per_field
+        for well in chip.wells:
+            origin_um = chip.well_origin_um(well)
+            (x0, y0), (x1, y1) = self._low_um - origin_um, self._high_um - origin_um
+            x_range_um = (max(x0, -pitch_um), min(x1, chip.trap.length_um + pitch_um))
+            indices = range(max(round(y0 / pitch_um), 0), min(round(y1 / pitch_um) + 1, count))
+            if indices and x_range_um[1] - x_range_um[0] > 10 * self.pixel_um:
+                corner_um = origin_um + np.array([x_range_um[0], (indices[0] - 0.5) * pitch_um])
+                found.append((corner_um, [self._render(well, i, x_range_um) for i in indices]))
+        return found
+
+    def _render(self, well: str, index: int, x_range_um: tuple[float, float]) -> TrapPicture:
+        mounted, view = self.mounted, self.view
+        trap_id = (mounted.chip.wells.index(well), index)
+        worm = mounted.worm(well, index, view.cycles, view.loading)
+        if worm and view.wriggle:
+            worm = worm.shifted(_WRIGGLE_UM * mounted.rng(4, *trap_id, view.wriggle).normal())
+        seed = int(mounted.rng(5, *trap_id).integers(2**31))
+        worms = [worm] if worm else []
+        return render_trap(mounted.chip.trap, worms, Appearance(), x_range_um, self.pixel_um, seed)
+
+    def _paste_fiducials(self, plane: Plane) -> None:
+        chip, half_um = self.mounted.chip, _FIDUCIAL_HALF_UM
+        for well in chip.wells:
+            center_um = chip.well_origin_um(well) + chip.fiducial_um
+            if all(self._low_um - half_um < center_um) and all(center_um < self._high_um + half_um):
+                mark = np.ones((2 * half_um, 2 * half_um), np.float32)
+                extra = [] if self.mounted.settings.symmetric_fiducial else [_CORNER_MARK_UM]
+                for x0, x1, y0, y1 in np.array([*_CROSS_UM, *extra]) + half_um:
+                    mark[y0:y1, x0:x1] = _FIDUCIAL_TRANSMISSION
+                smooth = np.asarray(cv2.GaussianBlur(mark, (0, 0), self.pixel_um / 3), np.float32)
+                self._paste(plane, smooth, center_um - half_um, (1.0, 1.0))
+
+    def _paste(
+        self,
+        plane: Plane,
+        canvas: Plane,
+        corner_um: NDArray[np.float64],
+        canvas_pixel_um: tuple[float, float],
+    ) -> None:
+        scale = 1 / np.array(canvas_pixel_um)
+        linear = self._pixel_to_chip * scale[:, None]
+        shift = (self._origin_um - corner_um) * scale - 0.5
+        corners = np.array(list(product((0, canvas.shape[1]), (0, canvas.shape[0]))))
+        covered = np.linalg.solve(linear, (corners - shift).T)
+        x0, y0 = np.clip(covered.min(1), 0, self._size_px).astype(int)
+        x1, y1 = np.clip(covered.max(1) + 1, 0, self._size_px).astype(int)
+        if x1 > x0 and y1 > y0:
+            cv2.warpAffine(
+                canvas,
+                np.column_stack([linear, shift + linear @ [x0, y0]]),
+                (x1 - x0, y1 - y0),
+                plane[y0:y1, x0:x1],
+                cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
+                cv2.BORDER_TRANSPARENT,
+            )

@@ -1,0 +1,55 @@
+"""Puts a virtual rig together: the world, its devices in a core, and the pressure line's port."""
+
+import threading
+from pathlib import Path
+
+from pymmcore_plus import CMMCorePlus
+
+from acquisition.clock import Clock, VirtualClock
+from acquisition.config.chip import Chip
+from acquisition.config.pressure import AlicatSettings
+from acquisition.config.rig import Rig
+from acquisition.config.simulator import SimulatorSettings
+from acquisition.devices.core import load_core
+from acquisition.simulator.devices import loading_world
+from acquisition.simulator.dosing import demo_plate_map, doses_micromolar
+from acquisition.simulator.emulators.loopback import LoopbackPort
+from acquisition.simulator.world import World
+from acquisition.store.records import RunRecord
+
+_TICK_S = 0.1
+
+
+class Simulation:
+    def __init__(self, settings: SimulatorSettings, chip: Chip, state_folder: Path) -> None:
+        self.clock = VirtualClock() if settings.clock == "virtual" else Clock()
+        self.world = World(settings, chip, self.clock, state_folder)
+        self._port = LoopbackPort(self.world.alicat)
+        self.pressure_source = AlicatSettings(port=self._port.url, reply_timeout_s=0.5)
+        self._closed = threading.Event()
+        if settings.clock == "virtual":
+            threading.Thread(target=self._tick_while_vented, name="tick", daemon=True).start()
+
+    def load_core(self, rig: Rig) -> CMMCorePlus:
+        token = loading_world.set(self.world)
+        try:
+            return load_core(rig)
+        finally:
+            loading_world.reset(token)
+
+    def mount_chip_for(self, run: RunRecord) -> None:
+        plate_map = run.plate_map or demo_plate_map(run.chip)
+        self.world.mount(run.chip, doses_micromolar(plate_map))
+
+    def close(self) -> None:
+        self._closed.set()
+        self._port.close()
+        self.world.close()
+
+    def _tick_while_vented(self) -> None:
+        """Nobody sleeps between runs, and on a stopped clock the pressure would never fall."""
+        seen_s = None
+        while not self._closed.wait(_TICK_S):
+            if not self.world.line.setpoint_kpa and seen_s == self.clock.now_s():
+                self.clock.sleep(_TICK_S)
+            seen_s = self.clock.now_s()

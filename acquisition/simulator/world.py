@@ -1,0 +1,194 @@
+"""The physical side of the virtual rig. Like a real one, it outlives the process that drives it."""
+
+import json
+import math
+from collections import deque
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import numpy as np
+
+from acquisition.clock import Clock
+from acquisition.config.chip import Chip
+from acquisition.config.protocol import Channel
+from acquisition.config.simulator import SimulatorSettings
+from acquisition.simulator import mechanics
+from acquisition.simulator.emulators.alicat import AlicatEmulator
+from acquisition.simulator.emulators.line import PressureLine
+from acquisition.simulator.faults import Faults
+from acquisition.simulator.mechanics import Motion, Piezo
+from acquisition.simulator.mounted_chip import NOMINAL_A1_FIDUCIAL_UM, MountedChip
+from acquisition.simulator.scene import Scene, View
+from acquisition.simulator.sensor import Sensor
+from acquisition.simulator.specimen import defocus_sigma_um
+from acquisition.store.durable import make_folder, write_file
+from acquisition.store.records import Pixels, checksum
+
+CUBES: tuple[Channel, ...] = ("brightfield", "gfp")
+_ELECTRONS_PER_MS: dict[Channel, float] = {"brightfield": 1000.0, "gfp": 20.0}
+_HOLDS_WORMS_KPA = 14.0
+_WORMS_LEAVE_AFTER_S = 5.0
+_MOTION_BLUR_UM = 4.0
+_LASTING_STATE = np.dtype(
+    [(name, float) for name in ("x_um", "y_um", "z_um", "setpoint_kpa", "slip_um", "drift_um")]
+    + [(name, int) for name in ("cycles", "loading", "chips_mounted", *CUBES)]
+)
+
+
+@dataclass(frozen=True)
+class Exposure:
+    """The truth about one frame."""
+
+    time_s: float
+    viewed_um: tuple[float, float]
+    z_um: float
+    defocus_um: float
+    channel: Channel | None
+    """None if no light reached the camera."""
+    checksum: str | None
+
+
+def read_lasting_state(state_folder: Path) -> np.void:
+    """Where the stage is, which lamps are on, the pressure setpoint, the loading so far."""
+    state: np.void = np.load(state_folder / "simulator.npy")[0]
+    return state
+
+
+def read_mounted_chip(state_folder: Path) -> MountedChip:
+    return MountedChip.model_validate_json((state_folder / "simulated_chip.json").read_bytes())
+
+
+class World:
+    def __init__(self, settings: SimulatorSettings, chip: Chip, clock: Clock, folder: Path) -> None:
+        self.settings, self.clock, self._folder = settings, clock, folder
+        self.faults = Faults()
+        self.exposures: deque[Exposure] = deque(maxlen=1000)
+        self.sensor = Sensor(settings.binning, settings.seed)
+        self.state = self._map_lasting_state()
+        self.stage = Motion.resting_at(self.state["x_um"], self.state["y_um"])
+        self.piezo = Piezo(self.state["z_um"])
+        self.turret = Motion.resting_at(0.0)
+        self.lit_from_s = dict.fromkeys(CUBES, -math.inf)
+        self.lamp_gain = dict.fromkeys(CUBES, 1.0)
+        self.line = PressureLine(clock, float(self.state["setpoint_kpa"]), self._on_setpoint)
+        self.alicat = AlicatEmulator(self.line)
+        self._vented_at_s = -math.inf
+        self._restless = 0
+        self._painter = ThreadPoolExecutor(1, thread_name_prefix="scene")
+        self._scene: tuple[View, Future[Scene]] | None = None
+        if self.state["chips_mounted"]:
+            self.mounted = read_mounted_chip(folder).model_copy(update={"settings": settings})
+        else:
+            self.mounted = MountedChip(chip=chip, seed=settings.seed, settings=settings)
+
+    def mount(self, chip: Chip, doses_micromolar: dict[str, float]) -> None:
+        """What the technician does before a run."""
+        seed = self.settings.seed + int(self.state["chips_mounted"])
+        self.mounted = MountedChip(
+            chip=chip, seed=seed, settings=self.settings, doses_micromolar=doses_micromolar
+        )
+        write_file(self._folder / "simulated_chip.json", self.mounted.model_dump_json())
+        self.state["chips_mounted"] += 1
+        for name in ("cycles", "loading", "slip_um", "drift_um"):
+            self.state[name] = 0
+        self._scene = None
+        self.mend_pressure_line()
+        self.faults.schedule(self.settings.faults)
+
+    def mend_pressure_line(self) -> None:
+        self.line.leak_fraction, self.line.surge_kpa, self.alicat.silent = 0.0, 0.0, False
+
+    def move_stage(self, x_um: float, y_um: float) -> None:
+        now_s = self.clock.now_s()
+        travel_s = math.dist(self.stage.at(now_s), (x_um, y_um)) / mechanics.XY_SPEED_UM_PER_S
+        self.stage = self.stage.then(now_s, travel_s + mechanics.XY_RAMP_S, x_um, y_um)
+        self.state["x_um"], self.state["y_um"] = x_um, y_um
+        self._scene_at(self.stage.end_s)  # painted while the stage travels
+
+    def start_stack(self) -> None:
+        """Lets the faults strike that last for a stack or longer."""
+        strikes = self.faults.strikes
+        self._restless = self.faults.struck["restless_worms"] if strikes("restless_worms") else 0
+        self.state["drift_um"] += 45.0 * strikes("focus_drift")
+        self.state["slip_um"] += 55.0 * strikes("chip_slip")
+        self._strike_pressure_faults()
+
+    def expose(self, time_s: float, exposure_ms: float, z_span_um: float, frame: Pixels) -> None:
+        """`z_span_um` is how far Z moves while light still falls on some rows."""
+        scene = self._scene_at(time_s).result()
+        viewed_um = scene.view.center_um
+        z_um = float(self.piezo.motion.at(time_s)[0]) + z_span_um / 2
+        defocus_um = z_um - self.mounted.focus_um(viewed_um) - float(self.state["drift_um"])
+        shaking = time_s < self.stage.end_s + mechanics.XY_SETTLE_S or scene.view.wriggle
+        blur_um = math.hypot(
+            defocus_sigma_um(math.hypot(defocus_um, z_span_um / 2)),
+            _MOTION_BLUR_UM * bool(shaking),
+        )
+        cube = CUBES[int(self.turret.target[0])]
+        lit = self.state[cube] and time_s >= max(self.lit_from_s[cube], self.turret.end_s)
+        electrons = _ELECTRONS_PER_MS[cube] * exposure_ms * self.lamp_gain[cube] * bool(lit)
+        self.sensor.read_out(self.sensor.prepare(scene, cube, electrons, blur_um), frame)
+        digest = checksum(frame) if self.settings.log_exposures else None
+        self._log(
+            Exposure(time_s, viewed_um, z_um, defocus_um, cube if electrons else None, digest)
+        )
+
+    def close(self) -> None:
+        self._painter.shutdown()
+
+    def _log(self, exposure: Exposure) -> None:
+        self.exposures.append(exposure)
+        if self.settings.log_exposures:
+            with (self._folder / "exposures.jsonl").open("a") as file:
+                file.write(json.dumps(asdict(exposure)) + "\n")
+        chip = self.mounted.chip
+        y_in_well_um = exposure.viewed_um[1] % chip.well_pitch_um
+        self.faults.count_frames(int(y_in_well_um < chip.trap_y_um(chip.fields_per_well, 0)))
+
+    def _scene_at(self, time_s: float) -> Future[Scene]:
+        x_um, y_um = self.mounted.viewed_um(self.stage.at(time_s)).tolist()
+        cycles, loading = int(self.state["cycles"]), int(self.state["loading"])
+        held = not cycles or self.line.pressure_kpa() >= _HOLDS_WORMS_KPA
+        wriggle = self._restless if held else 1 + int(time_s)
+        view = View((x_um, y_um + float(self.state["slip_um"])), cycles, loading, wriggle)
+        if self._scene is None or self._scene[0] != view:
+            self._scene = view, self._painter.submit(self._paint, self.mounted, view)
+        return self._scene[1]
+
+    @staticmethod
+    def _paint(mounted: MountedChip, view: View) -> Scene:
+        scene = Scene(mounted, view)
+        scene.plane("brightfield")
+        return scene
+
+    def _on_setpoint(self, setpoint_kpa: float) -> None:
+        was_on, now_s = self.state["setpoint_kpa"] > 0, self.clock.now_s()
+        if setpoint_kpa > 0 and not was_on:
+            if self.state["cycles"] and now_s - self._vented_at_s > _WORMS_LEAVE_AFTER_S:
+                self.state["cycles"], self.state["loading"] = 0, self.state["loading"] + 1
+            self.state["cycles"] += 1
+            self._strike_pressure_faults()
+        elif was_on and setpoint_kpa <= 0:
+            self._vented_at_s = now_s
+        self.state["setpoint_kpa"] = setpoint_kpa
+
+    def _strike_pressure_faults(self) -> None:
+        if self.faults.strikes("leak"):
+            self.line.leak_fraction = 0.6
+        if self.faults.strikes("overpressure"):
+            self.line.surge_kpa = 100.0
+        if self.faults.strikes("pressure_link_lost"):
+            self.alicat.silent = True
+
+    def _map_lasting_state(self) -> np.void:
+        """Mapped from a file, so that a killed process leaves it just as it was."""
+        path = self._folder / "simulator.npy"
+        if not path.exists():
+            make_folder(self._folder)
+            fresh = np.zeros(1, _LASTING_STATE)
+            fresh["x_um"], fresh["y_um"], fresh["z_um"] = NOMINAL_A1_FIDUCIAL_UM
+            np.save(draft := path.with_name("simulator.new.npy"), fresh)
+            draft.replace(path)
+        state: np.void = np.load(path, mmap_mode="r+")[0]
+        return state

@@ -1,0 +1,76 @@
+"""A simulated rig in this process, with its truth in view."""
+
+import time
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from acquisition.config.loading import validate_settings
+from acquisition.config.protocol import Gfp, Protocol, TimeLapse, ZStack
+from acquisition.config.request import RunRequest
+from acquisition.config.rig import Rig, load_rig, merge_tables
+from acquisition.run.instrument import Instrument
+from acquisition.run.opening import open_instrument, state_folder
+from acquisition.run.preflight import resolve_chip
+from acquisition.simulator.simulation import Simulation
+from acquisition.simulator.world import CUBES, World
+from acquisition.store.run_folder import RunFolder
+
+WORKING = {"loading", "aligning", "imaging"}
+SHORT = Protocol(
+    fields_per_well=2, z_stack=ZStack(slices=5), time_lapse=TimeLapse(stacks=2), gfp=Gfp()
+)
+
+
+def changed_rig(base="sim-small", **changes):
+    return validate_settings(merge_tables(load_rig(base).model_dump(), changes), Rig, Path(base))
+
+
+@dataclass
+class Bench:
+    instrument: Instrument
+    world: World | None
+    data_dir: Path
+
+    def start(self, wells=("A1",), protocol=SHORT, **request):
+        request = RunRequest(name="test", wells=wells, protocol=protocol, **request)
+        return RunFolder.find(self.data_dir, self.instrument.start(request, "tester"))
+
+    def settle(self, timeout_s=240):
+        """Waits until the rig stops working. Returns the run's snapshot, or None if it is over."""
+        deadline_s = time.monotonic() + timeout_s
+        while (run := self.instrument.snapshot().run) and run.state in WORKING:
+            assert time.monotonic() < deadline_s, run
+            time.sleep(0.01)
+        return run
+
+    def when(self, condition, action):
+        """Acts once, in the rig's own thread, at the first change whose snapshot fits."""
+
+        def on_change():
+            if (run := self.instrument.snapshot().run) and condition(run):
+                self.instrument.on_change = lambda: None
+                action(run)
+
+        self.instrument.on_change = on_change
+
+    @property
+    def light_is_on(self):
+        return any(self.world.state[cube] for cube in CUBES)
+
+    @property
+    def is_pressurised(self):
+        return self.world.line.setpoint_kpa > 0
+
+
+@contextmanager
+def open_bench(data_dir, base="sim-small", **changes):
+    rig = changed_rig(base, **changes)
+    simulation = rig.simulator and Simulation(
+        rig.simulator, resolve_chip(rig, None), state_folder(data_dir)
+    )
+    instrument = open_instrument(rig, data_dir, simulation)
+    try:
+        yield Bench(instrument, simulation and simulation.world, data_dir)
+    finally:
+        instrument.close()

@@ -30,10 +30,11 @@ def find_grids(sheet: Sheet) -> list[Grid]:
         if index < free_from:
             continue
         spans, above = _header_spans(row), sheet.rows[free_from:index]
+        found_before, first_end = len(grids), len(row)
         for number, (start, labels) in enumerate(spans):
             side = max(start - 1, 0)  # some programs leave out the corner
             end = side + 1 + len(labels)
-            body = _body(sheet.rows[index + 1 : index + 100], side, labels[0].isdigit())
+            body = _body(sheet.rows[index + 1 : index + 100], side, labels)
             if not body:
                 continue
             if number == len(spans) - 1:
@@ -47,6 +48,8 @@ def find_grids(sheet: Sheet) -> list[Grid]:
             titles = [cell for line in above[:-6:-1] for cell in _title(line[first:end])]
             grids.append(Grid(row[side] if start else replace(row[0], text=""), titles, cells))
             free_from = max(free_from, index + 1 + len(body))
+            first_end = min(first_end, end)
+        _refuse_unread(grids[found_before:], row, first_end)
     return grids
 
 
@@ -75,7 +78,9 @@ def read_grids(grids: list[Grid]) -> Iterator[tuple[str, Value]]:
 
 def _label(cell: Cell) -> str | None:
     match = re.fullmatch(
-        r"(?:row |col(?:umn)? ?)?(?:0*([1-9]\d?)(?:[.,]0+)?|([a-z]))", plain(cell.text), re.I
+        r"(?:row |col(?:umn)? ?)?(?:0*([1-9]\d?)(?:[.,]0+)?(?:e\+?0+)?|([a-z]))",
+        plain(cell.text),
+        re.I,
     )
     return match and (match[1] or match[2].upper())
 
@@ -94,17 +99,31 @@ def _header_spans(row: list[Cell]) -> list[tuple[int, list[str]]]:
     return [(start, labels) for start, labels in spans if len(labels) > 1]
 
 
-def _body(rows: list[list[Cell]], side: int, lettered: bool) -> list[tuple[str, list[Cell]]]:
+def _body(rows: list[list[Cell]], side: int, labels: list[str]) -> list[tuple[str, list[Cell]]]:
     body: list[tuple[str, list[Cell]]] = []
-    for index, row in enumerate(rows):
+    for row in rows:
         label = _label(cell_at(row, side))
-        if label is None or label.isdigit() == lettered:
-            after = _label(cell_at(rows[index + 1], side)) if index + 1 < len(rows) else None
-            if body and after and after.isdigit() != lettered and not _header_spans(row):
+        if label is None or label.isdigit() == labels[0].isdigit():
+            cells = {cell for cell in row[side + 1 : side + 1 + len(labels)] if cell.text}
+            adjoins = body and row[0].row == body[-1][1][0].row + 1
+            if (
+                adjoins
+                and len(cells) > 1
+                and not cell_at(row, side).text
+                and not _header_spans(row)
+            ):
                 raise cell_at(row, side).error("is not a row label", "Label each row of the grid.")
             break
         body.append((label, row))
     return body
+
+
+def _refuse_unread(grids: list[Grid], header: list[Cell], end: int) -> None:
+    """Wells would be lost behind a column label that is skipped or mistyped."""
+    read = {cell.column for grid in grids for _, cell in grid.cells}
+    for cell in header[end:]:
+        if _label(cell) and cell.column not in read:
+            raise cell.error("breaks the count of the columns", "Label them 1, 2, 3 with no gap.")
 
 
 def _title(cells: list[Cell]) -> list[Cell]:

@@ -91,6 +91,8 @@ def read_sheets(
     """
     if len(data) > MAX_FILE_BYTES:
         raise _too_large(f"{MAX_FILE_BYTES // 10**6} MB")
+    if not data:
+        raise InputError("no_table", "the file is empty.", expected)
     if filename.lower().endswith((".xls", ".ods", ".numbers")):
         raise InputError("unreadable_file", "this format is not read.", "Save it as xlsx or CSV.")
     if data.startswith(b"PK\x03\x04") or filename.lower().endswith(".xlsx"):
@@ -102,10 +104,10 @@ def read_sheets(
     if found:
         return found
     first_rows = [row for sheet in candidates for row in sheet.rows[:20]]
-    if not first_rows:
-        raise InputError("no_table", "the file is empty.", expected)
-    widest = max(([cell.text[:30] for cell in row if cell.text] for row in first_rows), key=len)
-    seen = ", ".join(map(repr, widest[:12]))
+    widest = max(
+        ([cell.text[:30] for cell in row if cell.text] for row in first_rows), key=len, default=[]
+    )
+    seen = ", ".join(map(repr, widest[:12])) or "only empty cells"
     raise InputError("no_table", f"found {seen}, but not the headings that are needed.", expected)
 
 

@@ -32,6 +32,11 @@ def unit_named(text: str) -> str | None:
     return _SPELLINGS.get(key) or _SPELLINGS.get(key.strip("()[]"))
 
 
+def unit_kind(unit: str | None) -> str | None:
+    """Equal for units that can be converted."""
+    return _POWERS.get(unit or "", (unit, 0))[0]
+
+
 def convert(dose: float, unit: str | None, to: str | None) -> float | None:
     """None between kinds, such as µM and mg/L. Rounded, so that 500 nM equals 0.5 µM."""
     (kind, power), (to_kind, to_power) = (_POWERS.get(u or "", (u, 0)) for u in (unit, to))

@@ -12,10 +12,8 @@ class Endpoint:
     label: str
     unit: str
     bottom: Bottom
-    caution: str = ""
 
 
-_SHRINKING = "Rises when a worm merely shrinks."
 LENGTH = Endpoint("length_um", "Length", "µm", "falls_to_zero")
 ENDPOINTS = (
     LENGTH,
@@ -23,10 +21,6 @@ ENDPOINTS = (
     Endpoint("volume_um3", "Volume", "µm³", "falls_to_zero"),
     Endpoint("fluorescence_total_per_um2", "Total autofluorescence", "counts/µm²", "free"),
     Endpoint("fluorescence_mean", "Granule intensity", "counts", "free"),
-    Endpoint(
-        "fluorescence_per_um", "Granule intensity per length", "counts/µm", "free", _SHRINKING
-    ),
-    Endpoint(
-        "fluorescence_per_um2", "Granule intensity per area", "counts/µm²", "free", _SHRINKING
-    ),
+    Endpoint("fluorescence_per_um", "Granule intensity per length", "counts/µm", "free"),
+    Endpoint("fluorescence_per_um2", "Granule intensity per area", "counts/µm²", "free"),
 )

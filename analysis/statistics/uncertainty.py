@@ -80,10 +80,11 @@ class CurveUncertainty:
         contrasts -= contrasts @ self._basis @ self._basis.T
         overlap = contrasts @ contrasts.T
         expected = float(np.trace(overlap))
-        if expected > 1e-6 * squared_length:
-            variance = np.sum((contrasts @ self._residuals) ** 2) * squared_length / expected
-            df = expected**2 / np.sum(overlap**2)
-        else:  # one chip, or chips that say nothing about one another
-            variance = self._residuals @ self._residuals / self._df * squared_length
-            df = self._df
-        return float(stdtrit(df, 0.975) * np.sqrt(variance))
+        well_variance = self._residuals @ self._residuals / self._df * squared_length
+        by_wells = float(stdtrit(self._df, 0.975) * np.sqrt(well_variance))
+        if expected <= 1e-6 * squared_length:  # one chip, or chips that say nothing of one another
+            return by_wells
+        variance = np.sum((contrasts @ self._residuals) ** 2) * squared_length / expected
+        by_chips = float(stdtrit(expected**2 / np.sum(overlap**2), 0.975) * np.sqrt(variance))
+        # A few chips can agree by luck, far more closely than their own wells allow.
+        return max(by_chips, by_wells / 2)

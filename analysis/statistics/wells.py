@@ -11,7 +11,7 @@ from analysis.statistics.endpoints import ENDPOINTS
 from analysis.statistics.hill import Floats
 
 FATES = ("measured", "partial", "empty", "fenced_out", "excluded", "unmeasurable")
-"""Each trap that was imaged has exactly one. "unmeasurable" is a whole worm with no length."""
+"""Each trap that was imaged has exactly one. "unmeasurable" is where the analysis failed."""
 FENCED_COLUMNS = ("length_um", "fluorescence_mean")
 
 
@@ -24,7 +24,7 @@ def tukey_fences(values: Floats) -> tuple[float, float]:
 def trap_fates(worms: pd.DataFrame) -> "pd.Series[str]":
     """Both fences are set on the same worms, and a worm outside either leaves every endpoint."""
     table = worms.reindex(columns=["well", "class", "excluded_by", *FENCED_COLUMNS])
-    fates = table["class"].to_numpy(dtype=object, copy=True)
+    fates = table["class"].astype(object).fillna("unmeasurable").to_numpy(dtype=object, copy=True)
     whole = fates == "full"
     fates[whole] = "measured"
     fates[whole & table["length_um"].isna().to_numpy()] = "unmeasurable"

@@ -19,6 +19,15 @@ def number(value: float | None, digits: int = 3) -> str:
     return text.replace(",", "\u202f")
 
 
+def mean_with_error(mean: float, error: float | None) -> str:
+    """Both to the decimal place of the error's second figure."""
+    if error is None or not error > 1e-6 * abs(mean):
+        return number(mean, 4)
+    places = 1 - floor(log10(error))
+    texts = (f"{round(value, places):,.{max(places, 0)}f}" for value in (mean, error))
+    return " ± ".join(texts).replace(",", "\u202f")
+
+
 def dose(value: float, unit: str | None = None) -> str:
     return f"{value:g} {unit or ''}".strip()
 

@@ -149,6 +149,8 @@ def test_compounds_keep_their_own_units_and_names():
         (",1,2\nA,DMSO,MeHg 2.5", "cell C2 .*no dose"),
         (",1,2\nA,DMSO,Cd 1 µM + Hg 2 µM", "cell C2 .*two doses"),
         (f"Dose,1,2\n{DOSES}Dose,1,2\nA,0,7", "cell C5 .*second dose"),
+        ("Cd (µM);1;2;4\nA;0;1;2", "cell D1 .*breaks the count"),
+        ("Cd (µM),1,2\nA,0,1\n,4,8", "cell A3 .*not a row label"),
         ("OD600,1,2\nA,0.6,0.5", "found grids .*OD600"),
         ("well,strain\nA1,N2", "found 'well', 'strain'"),
         ("", "empty"),

@@ -37,7 +37,7 @@ def test_a_worm_outside_either_fence_leaves_every_endpoint():
 
 TRAPS = st.tuples(
     st.sampled_from(["A1", "B2", "D6"]),
-    st.sampled_from(["full", "full", "partial", "empty"]),
+    st.sampled_from(["full", "full", "partial", "empty", None]),
     st.none() | st.floats(100, 1500),
     st.sampled_from([None, "", "Ana"]),
 )

@@ -1,0 +1,6 @@
+"""Reports for one chip and for a study of several."""
+
+from analysis.report.provisional import ProvisionalCurve, provisional_curves
+from analysis.report.writing import write_chip_report, write_study
+
+__all__ = ["ProvisionalCurve", "provisional_curves", "write_chip_report", "write_study"]

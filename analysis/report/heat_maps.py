@@ -1,0 +1,84 @@
+"""Colours each chip's wells, on scales that all chips share."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from math import isnan
+
+import numpy as np
+
+from analysis.report.chips import ChipData
+from analysis.statistics import wording
+
+# Lightness falls steadily along each, so that they read in greyscale and with colour blindness.
+_BLUES = ((240, 245, 250), (134, 178, 214), (20, 72, 126))
+_GREENS = ((244, 248, 236), (138, 194, 140), (16, 92, 58))
+_GREYS = ((247, 247, 247), (178, 182, 188), (68, 74, 84))
+_MAPS = (
+    ("length_um_mean", "Length (µm)", _BLUES),
+    ("fluorescence_total_per_um2_mean", "Total autofluorescence (counts/µm²)", _GREENS),
+    ("measured", "Worms measured", _GREYS),
+)
+_CONTROL_LABELS = {"vehicle": "veh", "positive": "pos", "untreated": "untr"}
+
+
+@dataclass(frozen=True)
+class Tile:
+    text: str
+    colour: str = ""
+    is_dark: bool = False
+
+
+@dataclass(frozen=True)
+class HeatMap:
+    title: str
+    chips: list[dict[str, Tile]]
+    colours: Sequence[str] = ()
+    ends: Sequence[str] = ()
+
+
+def heat_maps(chips: Sequence[ChipData]) -> list[HeatMap]:
+    maps = [_layout(chips)] if any(chip.plate_map for chip in chips) else []
+    for column, title, ramp in _MAPS:
+        imaged = [chip.wells[chip.wells["traps_imaged"] > 0] for chip in chips]
+        plates = [
+            {well: v for well, v in zip(wells["well"], wells[column], strict=True) if not isnan(v)}
+            for wells in imaged
+        ]
+        if not (values := [value for plate in plates for value in plate.values()]):
+            continue
+        is_count = column == "measured"
+        low, high = 0 if is_count else min(values), max(values)
+        tiles = [
+            {
+                well: _tile(_label(value, is_count), (value - low) / ((high - low) or 1), ramp)
+                for well, value in plate.items()
+            }
+            for plate in plates
+        ]
+        colours = [_tile("", share, ramp).colour for share in np.linspace(0, 1, 12)]
+        maps.append(HeatMap(title, tiles, colours, [_label(v, is_count) for v in (low, high)]))
+    return maps
+
+
+def _layout(chips: Sequence[ChipData]) -> HeatMap:
+    plates = [
+        {
+            entry.well: Tile(_CONTROL_LABELS.get(entry.role) or f"{entry.dose:.4g}", "#f4f1ea")
+            for entry in chip.plate_map
+        }
+        for chip in chips
+    ]
+    dosed = {(e.compound, e.unit) for chip in chips for e in chip.plate_map if e.role == "treated"}
+    units = {unit for _, unit in dosed}
+    return HeatMap(f"Dose ({units.pop()})" if len(units) == 1 and all(units) else "Dose", plates)
+
+
+def _label(value: float, is_count: bool) -> str:
+    return f"{value:.0f}" if is_count else wording.number(value).replace("\u202f", "")
+
+
+def _tile(text: str, share: float, ramp: Sequence[Sequence[int]]) -> Tile:
+    red, green, blue = (
+        round(np.interp(share, (0, 0.5, 1), part)) for part in zip(*ramp, strict=True)
+    )
+    return Tile(text, f"#{red:02x}{green:02x}{blue:02x}", is_dark=share > 0.68)

@@ -1,0 +1,45 @@
+"""Renders a report as one HTML file that needs nothing beside it."""
+
+from functools import cache
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from analysis.report import curve_panel
+from analysis.report.findings import Findings
+from analysis.report.heat_maps import heat_maps
+from analysis.report.samples import samples_by_dose, samples_by_well
+from analysis.statistics import wording
+from analysis.statistics.endpoints import ENDPOINTS
+from analysis.statistics.wells import FATES
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=PackageLoader("analysis.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {"number": wording.number, "p_value": wording.p_value}
+    environment.globals |= {"wording": wording, "layout": curve_panel, "ENDPOINTS": ENDPOINTS}
+    return environment
+
+
+def render_page(findings: Findings) -> str:
+    chips = findings.chips
+    samples = [samples_by_dose(series, chips) for series in findings.series]
+    return (
+        _environment()
+        .get_template("report.html")
+        .render(
+            summary=findings.summary,
+            chips=chips,
+            pooled=len(chips) > 1,
+            samples=samples,
+            well_samples=[] if any(samples) else samples_by_well(chips),
+            heat_maps=heat_maps(chips),
+            fates=[*FATES, "not_imaged"],
+        )
+    )

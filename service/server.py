@@ -2,63 +2,19 @@
 
 import signal
 import socket
-import ssl
 import sys
 import threading
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
-from dataclasses import dataclass
-from pathlib import Path
+from contextlib import contextmanager, suppress
 
 import uvicorn
 
 from acquisition.config.rig import Rig
-from acquisition.errors import ConflictError, InputError
-from service.api.guard import is_loopback
+from acquisition.errors import ConflictError
 from service.daemon.daemon import Daemon
-from service.daemon.webhook import check_webhook_url
-from service.records.database import open_records
-from service.records.tokens import Tokens
+from service.settings import ServerSettings
 
 _LAST_REQUESTS_S = 3
-
-
-@dataclass(frozen=True)
-class ServerSettings:
-    data_dir: Path
-    host: str = "127.0.0.1"
-    port: int = 0
-    """0 takes any free port."""
-    require_token: bool = False
-    tls_cert: Path | None = None
-    tls_key: Path | None = None
-    webhook_url: str | None = None
-
-    @property
-    def tokens_required(self) -> bool:
-        return self.require_token or not is_loopback(self.host)
-
-    def check(self) -> None:
-        if self.webhook_url is not None:
-            check_webhook_url(self.webhook_url)
-        if self.tls_cert or self.tls_key:
-            try:
-                context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-                context.load_cert_chain(self.tls_cert or "", self.tls_key, password="")
-            except OSError as error:
-                raise InputError(
-                    "bad_certificate",
-                    f"Could not use the TLS certificate and key: {error}.",
-                    "Give --tls-cert and --tls-key as PEM files, the key with no password.",
-                ) from error
-        if self.tokens_required:
-            with closing(open_records(self.data_dir)) as records:
-                if not Tokens(records).holders():
-                    raise InputError(
-                        "no_tokens",
-                        f"Serving on {self.host!r} this way needs tokens, and there are none.",
-                        "Run `nemascope token create NAME --role operator` with the same --data.",
-                    )
 
 
 def _listen(host: str, port: int) -> socket.socket:

@@ -1,6 +1,5 @@
 """Turns away, before any route sees it, what a stranger's web page sends and what is too large."""
 
-from ipaddress import ip_address
 from urllib.parse import urlsplit
 
 from starlette.datastructures import Headers, MutableHeaders
@@ -8,6 +7,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from acquisition.errors import NemascopeError
 from service.api.problems import ForbiddenError, TooLargeError, error_response
+from service.settings import is_loopback
 
 MAX_BODY_BYTES = 2 * 2**20
 _RESPONSE_HEADERS = {
@@ -16,13 +16,6 @@ _RESPONSE_HEADERS = {
     "cross-origin-resource-policy": "same-origin",
     "cache-control": "no-cache",
 }
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        return host.lower() == "localhost" or ip_address(host).is_loopback
-    except ValueError:
-        return False
 
 
 def _check_host(host_header: str) -> None:

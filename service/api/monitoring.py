@@ -5,7 +5,6 @@ import shutil
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
-from importlib import metadata
 from typing import Annotated, Literal, get_args
 
 import psutil
@@ -15,7 +14,9 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 
 from acquisition.config.loading import StrictModel
+from acquisition.config.pressure import PressureSnapshot
 from acquisition.errors import DeviceError
+from acquisition.store.run_folder import software_versions
 from acquisition.store.states import State
 from service.api.access import Caller, authorize
 from service.api.context import TheDaemon
@@ -23,7 +24,7 @@ from service.daemon.daemon import Daemon
 
 router = APIRouter(tags=["monitoring"])
 
-VERSION = metadata.version("nemascope")
+_RELEASE = software_versions().get("nemascope")  # none in a checkout that is not installed
 
 
 class ProcessHealth(StrictModel):
@@ -63,7 +64,7 @@ async def get_health(
     if caller is None:
         return Health()
     return Health(
-        version=VERSION,
+        version=_RELEASE,
         rig=daemon.rig.name,
         rig_taken_by=daemon.rig_taken_by,
         worker_device=daemon.worker.device,
@@ -78,13 +79,14 @@ class _DaemonCollector(Collector):
     def collect(self) -> Iterator[Metric]:
         daemon, runs = self._daemon, self._daemon.catalog.summaries()
         rig = daemon.rig_link.snapshot
-        pressure, run = rig and rig.pressure, rig and rig.run
+        pressure = rig.pressure if rig else PressureSnapshot()
+        eta_s = rig.run.eta_s if rig and rig.run else None
         gauges = {
             "rig_ready": ("1 while /health is 200", daemon.rig_problem() is None),
             "worker_ready": ("1 while the worker takes jobs", daemon.worker.device is not None),
-            "pressure_kpa": ("Gasket pressure", pressure and pressure.pressure_kpa),
-            "hold_remaining_seconds": ("Until the vent", pressure and pressure.hold_remaining_s),
-            "eta_seconds": ("Until the last frame of the run on the rig", run and run.eta_s),
+            "pressure_kpa": ("Gasket pressure", pressure.pressure_kpa),
+            "hold_remaining_seconds": ("Until the vent", pressure.hold_remaining_s),
+            "eta_seconds": ("Until the last frame of the run on the rig", eta_s),
             "fields_stored": ("In all runs", sum(r.progress.fields_stored for r in runs)),
             "fields_failed": ("Not analysable", sum(r.progress.fields_failed for r in runs)),
             "analysis_lag_fields": ("Yet to analyse", sum(r.progress.analysis_lag for r in runs)),

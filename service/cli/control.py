@@ -119,7 +119,7 @@ def status(
     """Show a run's state and progress."""
     with _connect(url, token) as client:
         run_id = None if every_run else run_id or client.current_run_id()
-        answer = client.get("/runs") if run_id is None else client.run(run_id)
+        answer: Any = client.get("/runs") if run_id is None else client.run(run_id)
         if as_json:
             typer.echo(json.dumps(answer, indent=2))
         elif run_id is None:

@@ -112,7 +112,8 @@ def demo(
     from acquisition.config.rig import load_rig
     from service.client import Client
     from service.daemon.logs import configure_logging
-    from service.server import ServerSettings, serving, until_stopped
+    from service.server import serving, until_stopped
+    from service.settings import ServerSettings
 
     configure_logging(logging.ERROR)
     rig = load_rig("sim" if full else "sim-small")

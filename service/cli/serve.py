@@ -44,7 +44,8 @@ def serve(
 
     from acquisition.config.rig import load_rig
     from service.daemon.logs import configure_logging
-    from service.server import ServerSettings, serving, until_stopped
+    from service.server import serving, until_stopped
+    from service.settings import ServerSettings
 
     configure_logging(logging.DEBUG if verbose else logging.INFO)
     log = logging.getLogger(__name__)

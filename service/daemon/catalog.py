@@ -13,6 +13,7 @@ from typing import NamedTuple
 from pydantic import ValidationError
 
 from acquisition.errors import NemascopeError, NotFoundError
+from acquisition.run.status import RunSnapshot
 from acquisition.store.run_folder import RUN_ID_PATTERN, RunFolder
 from service.daemon.run_status import RunStatus, RunSummary, read_status
 from service.records.index import IndexRow, RunIndex
@@ -38,6 +39,8 @@ class Catalog:
     ) -> None:
         """`on_read` is given what was known of a run, and what its folder now says."""
         self._data_dir, self._on_read = data_dir, on_read
+        self.on_rig: RunSnapshot | None = None
+        """What the rig last said of its run."""
         self._index = RunIndex(data_dir)
         self._known: dict[str, _Known] = {}
         self._details: dict[str, RunStatus] = {}
@@ -109,7 +112,7 @@ class Catalog:
         run = RunFolder.find(self._data_dir, run_id)
         with self._reading:
             stamp = self._stamp(run_id)  # first, so that a change during the read shows later
-            status = read_status(run)
+            status = read_status(run, self.on_rig)
             before = self._known.get(run_id)
             known = _Known(stamp, run.record.idempotency_key, status.summary())
             self._known[run_id], self._details[run_id] = known, status

@@ -16,7 +16,7 @@ from acquisition.errors import ConflictError, DeviceError, InputError
 from acquisition.run.status import Problem
 from acquisition.store.journal import utc_now
 from acquisition.store.run_folder import RunFolder
-from acquisition.store.states import Action, check_action
+from acquisition.store.states import Action
 from analysis.network.model_file import SHIPPED_WEIGHTS, read_model_record
 from service.daemon.catalog import Catalog
 from service.daemon.child import seat
@@ -59,6 +59,7 @@ class Daemon:
                 ) from None
             self.records = open_records(self.data_dir)
             stack.callback(self.records.close)
+            self._check_kind_of_rig()
             self.tokens = Tokens(self.records)
             if self._webhook_url is not None:
                 self._webhook = Webhook(self._webhook_url)
@@ -103,7 +104,7 @@ class Daemon:
     def rig_taken_by(self) -> str | None:
         """The id of the run whose chip is on the rig."""
         snapshot = self.rig_link.snapshot
-        return snapshot and snapshot.chip_held_for
+        return snapshot.chip_held_for if snapshot else None
 
     def rig_problem(self) -> Problem | None:
         """A rig that answers is not yet a rig that works: imaging must also advance."""
@@ -142,7 +143,7 @@ class Daemon:
             return self.status(run_id)
 
     def act(self, run_id: str, action: Action, actor: str, **arguments: Any) -> RunStatus:
-        check_action(action, self.catalog.current(run_id).state)
+        RunFolder.find(self.data_dir, run_id)
         self.rig_link.call(action, run_id=run_id, actor=actor, **arguments)
         log.info("Action taken", extra={"run": run_id, "action": action, "actor": actor})
         return self.status(run_id)
@@ -163,6 +164,18 @@ class Daemon:
         if not self.worker.watch(run.path, weights, new_version=True):
             raise DeviceError("worker_starting", "The worker is starting.", "Try again shortly.")
         return self.refresh_report(run, actor)
+
+    def _check_kind_of_rig(self) -> None:
+        """The folder holds a rig's calibration and hold, which a simulator's must not replace."""
+        kind = "simulated" if self.rig.simulated else "real"
+        self.records.execute("INSERT OR IGNORE INTO choices VALUES ('rig', ?)", kind)
+        [(first,)] = self.records.execute("SELECT value FROM choices WHERE name = 'rig'")
+        if first != kind:
+            raise ConflictError(
+                "other_kind_of_rig",
+                f"{self.data_dir} belongs to a {first} rig, and {self.rig.name} is {kind}.",
+                "Name another folder with --data.",
+            )
 
     def _on_read(self, before: RunSummary | None, status: RunStatus) -> None:
         self._keeper.follow(status)

@@ -31,10 +31,10 @@ def _is_unsettled(run: RunSummary) -> bool:
 
 class Keeper:
     def __init__(self, catalog: Catalog, folder: Path, weights: Callable[[], Path]) -> None:
-        self.worker = WorkerLink(folder, self._on_analysis_progress)
+        self.worker = WorkerLink(folder, self._read_again)
         self._catalog, self._weights = catalog, weights
         self._followed: set[str] = set()
-        self._analysed_further: set[str] = set()
+        self._to_read_again: set[str] = set()
         # Also the one before: a cancelled run's last field may land after it has left the rig.
         self._lately_on_rig: deque[str] = deque(maxlen=2)
         self._unmarked: dict[str, str] = {}
@@ -64,26 +64,31 @@ class Keeper:
         run_id = rig.run.id if rig.run else rig.chip_held_for
         if run_id is not None and run_id not in self._lately_on_rig:
             self._lately_on_rig.append(run_id)
-        if rig.run is not None and rig.run.state in ON_RIG_STATES:
+        before, self._catalog.on_rig = self._catalog.on_rig, rig.run
+        if rig.run is not None:
             self._unmarked.pop(rig.run.id, None)
+        if run_id is not None and (before and before.cause) != (rig.run and rig.run.cause):
+            self._read_again(run_id)
         self._wake.set()
 
     def mark_interrupted(self, cause: str) -> None:
         """Only while no process drives the rig."""
+        self._catalog.on_rig = None
         self._catalog.rescan()
         for run in self._catalog.summaries():
             if run.state in ON_RIG_STATES:
                 self._unmarked[run.id] = cause
                 self._attend(run.id)
 
-    def _on_analysis_progress(self, run_id: str) -> None:
-        self._analysed_further.add(run_id)
+    def _read_again(self, run_id: str) -> None:
+        """For a change that leaves no trace in the journal."""
+        self._to_read_again.add(run_id)
         self._wake.set()
 
     def _keep(self) -> None:
         while not self._stopping.is_set():
             self._wake.clear()
-            run_ids = self._followed.union(self._analysed_further, self._lately_on_rig)
+            run_ids = self._followed.union(self._to_read_again, self._lately_on_rig)
             if not all([self._attend(run_id) for run_id in sorted(run_ids)]):  # noqa: C419
                 self._stopping.wait(_RETRY_S)
             self._wake.wait(_ROUND_S)
@@ -92,8 +97,8 @@ class Keeper:
         """False if it has to be tried again, as on a full disk."""
         self._followed.discard(run_id)
         try:
-            if run_id in self._analysed_further:
-                self._analysed_further.discard(run_id)
+            if run_id in self._to_read_again:
+                self._to_read_again.discard(run_id)
                 self._catalog.read(run_id)
             with self._attending:
                 status = self._record_news(self._catalog.current(run_id))

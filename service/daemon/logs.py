@@ -4,6 +4,7 @@ import json
 import logging
 from datetime import UTC, datetime
 
+_OURS = ("acquisition", "analysis", "service")
 _STANDARD_KEYS = {*vars(logging.makeLogRecord({})), "message", "asctime", "color_message"}
 
 
@@ -14,7 +15,7 @@ class JsonFormatter(logging.Formatter):
         line = {
             "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
             "level": record.levelname.lower(),
-            "process": record.processName.replace("MainProcess", "api"),
+            "process": str(record.processName).replace("MainProcess", "api"),
             "message": record.getMessage(),
             **{key: value for key, value in vars(record).items() if key not in _STANDARD_KEYS},
         }
@@ -27,7 +28,11 @@ def configure_logging(level: int) -> None:
     """`level` is for this project's own messages. Libraries speak only to warn."""
     handler = logging.StreamHandler()
     handler.setFormatter(JsonFormatter())
-    logging.basicConfig(level=max(level, logging.WARNING), handlers=[handler], force=True)
+    # Not left to the root logger's level, which some libraries lower as they load.
+    handler.addFilter(
+        lambda r: r.levelno >= max(level, logging.WARNING) or r.name.startswith(_OURS)
+    )
+    logging.basicConfig(handlers=[handler], force=True)
     logging.captureWarnings(True)
-    for package in ("acquisition", "analysis", "service"):
+    for package in _OURS:
         logging.getLogger(package).setLevel(level)

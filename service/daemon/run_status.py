@@ -7,7 +7,7 @@ from typing import Literal
 
 from acquisition.config.loading import StrictModel
 from acquisition.config.pressure import PressureSnapshot
-from acquisition.run.status import Problem, RigSnapshot
+from acquisition.run.status import Problem, RigSnapshot, RunSnapshot
 from acquisition.store.journal import Entry
 from acquisition.store.records import FieldKey
 from acquisition.store.run_folder import RunFolder
@@ -126,10 +126,14 @@ def with_live_status(status: RunStatus, rig: RigSnapshot | None) -> RunStatus:
     return status.model_copy(update=live)
 
 
-def read_status(run: RunFolder) -> RunStatus:
+def read_status(run: RunFolder, on_rig: RunSnapshot | None = None) -> RunStatus:
     record, entries = run.record, run.journal.entries()
     changes = [entry for entry in entries if entry["event"] == "state"]
-    change = changes[-1] if changes else {"state": "interrupted"}
+    change: Entry = changes[-1] if changes else {"state": "interrupted"}
+    # A full disk pauses the run, and may also keep the journal from saying so.
+    is_at_work = change["state"] in ACTION_STATES["pause"]
+    if is_at_work and on_rig is not None and on_rig.id == record.id and on_rig.cause is not None:
+        change = {"state": on_rig.state, **dict(on_rig.cause)}
     state, planned, stored = change["state"], record.planned_fields, set(run.stored_fields())
     analyzed, failed = _analysis_outcomes(run, stored)
     report, report_error = _report_state(entries, state)

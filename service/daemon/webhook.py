@@ -8,7 +8,6 @@ from typing import Any
 
 import httpx
 
-from acquisition.errors import InputError
 from acquisition.run.status import Problem
 from service.daemon.run_status import RunStatus
 
@@ -17,16 +16,6 @@ log = logging.getLogger(__name__)
 _RETRY_DELAYS_S = (0.0, 1.0, 5.0, 30.0)
 _TIMEOUT_S = 10.0
 _LAST_CALL_S = 3.0
-
-
-def check_webhook_url(url: str) -> None:
-    try:
-        parsed = httpx.URL(url)
-        usable = parsed.scheme in ("http", "https") and bool(parsed.host)
-    except httpx.InvalidURL:
-        usable = False
-    if not usable:
-        raise InputError("bad_webhook", "The webhook is not an http:// or https:// address.")
 
 
 class Webhook:

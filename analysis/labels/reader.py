@@ -4,6 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+from numpy.typing import NDArray
+
 from acquisition.store.records import Pixels
 from acquisition.store.run_folder import RunFolder
 from analysis.labels.store import read_labels
@@ -23,6 +26,8 @@ class LabelledTrap:
     mask: Mask | None
     labeller: str
     rig_name: str
+    heights_um: NDArray[np.float64] | None = None
+    """The trap's height at each column, where it is known."""
 
 
 def labelled_traps(run_dir: Path, planes: int = 3) -> Iterator[LabelledTrap]:
@@ -42,4 +47,5 @@ def labelled_traps(run_dir: Path, planes: int = 3) -> Iterator[LabelledTrap]:
             mask=mask,
             labeller=label.labeller,
             rig_name=run.record.rig_name,
+            heights_um=run.record.chip.trap.height_um_at(label.crop.x_um),
         )

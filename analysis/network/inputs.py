@@ -42,7 +42,7 @@ class Framing:
             raise InputError(
                 "bad_crop",
                 f"At {pixel_size_um:g} µm a pixel, the picture is {length_um:.0f} × "
-                f"{height_um:.0f} µm. One trap is at most {_LONGEST_UM:.0f} × {_TALLEST_UM:.0f} µm.",
+                f"{height_um:.0f} µm. A trap is at most {_LONGEST_UM:.0f} × {_TALLEST_UM:.0f} µm.",
                 "Check the pixel size, and crop the picture to one trap.",
             )
         token_px = architecture.token_px
@@ -58,7 +58,7 @@ class Framing:
         return slice(top, top + self.rows)
 
     def to_input(self, crop: NDArray[Any]) -> NDArray[np.float32]:
-        """Each plane's background becomes 0, like the padding, and the contrast is made standard."""
+        """Each plane's background becomes 0, like the padding, and contrast is made standard."""
         planes = np.zeros((len(crop), *self.input_shape), np.float32)
         content = planes[:, self._content]
         for plane, counts in zip(content, crop, strict=True):

@@ -87,6 +87,8 @@ class ModelRecord(StrictModel):
     architecture: Architecture
     history: tuple[str, ...] = ()
     """How it was trained, oldest step first."""
+    trained_on: tuple[str, ...] = ()
+    """The labelled traps that it has learnt from, on which it cannot be evaluated."""
     evaluated_on_rigs: tuple[str, ...] = ()
 
 

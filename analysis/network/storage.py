@@ -6,6 +6,7 @@ import torch
 from safetensors.torch import load_file, save
 
 from acquisition.errors import InputError
+from acquisition.store.durable import storing, write_file
 from analysis.network.model_file import (
     FORMAT_VERSION,
     RECORD_KEY,
@@ -41,10 +42,8 @@ def save_network(network: WormNet, record: ModelRecord, path: Path) -> None:
         for name, tensor in network.state_dict().items()
     }
     metadata = {VERSION_KEY: str(FORMAT_VERSION), RECORD_KEY: record.model_dump_json()}
-    path.parent.mkdir(parents=True, exist_ok=True)
-    aside = path.with_name(f"{path.name}.part")
-    aside.write_bytes(save(tensors, metadata))
-    aside.replace(path)
+    with storing(path):
+        write_file(path, save(tensors, metadata))
 
 
 def load_network(path: Path) -> tuple[WormNet, ModelRecord]:

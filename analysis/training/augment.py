@@ -13,7 +13,7 @@ from analysis.training.recipe import Recipe
 
 Array = NDArray[np.float32]
 
-_WHOLE_SHARE = 0.05
+_WHOLE_SHARE = 0.06
 _JOINED_SHARE = 0.3
 _TIP_SHARE = 0.3
 _BODY_SHARE = 0.32
@@ -130,6 +130,8 @@ def _weigh(coverage: Array, outline_weight: float, pixel_size_um: float) -> Arra
     near_outline = np.minimum(12 * nearby * (1 - nearby), 1)
     width_um = coverage.sum(axis=0, keepdims=True) * pixel_size_um
     thin = np.where(width_um > 0.5, np.minimum(16 / (width_um + 1e-3), 4), 0).astype(np.float32)
-    # Losing a stretch of thin tail costs its whole length, and drawing it too thick costs nothing.
-    emphasis = near_outline * (1 + 0.5 * thin) + coverage * thin
+    # Losing a stretch of thin tail shortens the worm, and running on along a wall lengthens it.
+    reach = np.ones((reach_px, 12 * reach_px + 1), np.uint8)
+    beyond_tips = cv2.dilate(coverage, reach) * (thin == 0)
+    emphasis = near_outline * (1 + 0.4 * thin) + 0.6 * coverage * thin + 0.7 * beyond_tips
     return np.asarray(1 + outline_weight * emphasis, np.float32)

@@ -1,5 +1,6 @@
 """A training run and its folder: the model, a checkpoint to resume from, and a log of epochs."""
 
+import io
 import pickle
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -10,6 +11,7 @@ import numpy as np
 import torch
 
 from acquisition.errors import InputError
+from acquisition.store.durable import make_folder, storing, write_file
 from analysis.network.model_file import TRAP_CLASSES, ModelRecord
 from analysis.network.storage import choose_device, save_network
 from analysis.network.unet import WormNet
@@ -78,21 +80,19 @@ def _claim(folder: Path) -> None:
             f"{folder} already holds a model.",
             "Choose another folder, or add --resume to carry on training it.",
         )
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError("bad_folder", f"{folder} cannot be made: {error.strerror}.") from error
+    with storing(folder):
+        make_folder(folder)
 
 
 def _write_checkpoint(folder: Path, checkpoint: dict[str, Any]) -> None:
-    aside = folder / f"{CHECKPOINT_FILE}.part"
-    torch.save({"version": _CHECKPOINT_VERSION, **checkpoint}, aside)
-    aside.replace(folder / CHECKPOINT_FILE)
+    torch.save({"version": _CHECKPOINT_VERSION, **checkpoint}, content := io.BytesIO())
     lines = [
         f"{epoch},{steps},{loss:.5f},{'' if score is None else f'{score:.5f}'}\n"
         for epoch, steps, loss, score in checkpoint["log"]
     ]
-    (folder / LOG_FILE).write_text("epoch,steps,loss,validation_score\n" + "".join(lines), "utf-8")
+    with storing(folder):
+        write_file(folder / CHECKPOINT_FILE, content.getvalue())
+        write_file(folder / LOG_FILE, "epoch,steps,loss,validation_score\n" + "".join(lines))
 
 
 def _read_checkpoint(path: Path, setup: dict[str, Any]) -> dict[str, Any]:

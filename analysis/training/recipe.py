@@ -45,3 +45,16 @@ class Recipe(StrictModel):
             epochs -= cycle_epochs
             cycle_epochs *= _CYCLE_GROWTH
         return self.learning_rate * (1 + math.cos(math.pi * epochs / cycle_epochs)) / 2
+
+
+FINETUNING = Recipe(
+    epochs=80,
+    minutes=3,
+    batch_size=6,
+    optimizer="muon",
+    learning_rate=4e-4,
+    schedule="decay",
+    window_um=380,
+    segment_all=True,
+    outline_weight=2,
+)

@@ -77,6 +77,7 @@ class _Painter:
         self._add_pharynx(density)
         density += look.body * (0.4 + 0.6 * thickness) * (1 + 0.3 * self.wave(60, 400))
         density += look.tissue_grain * grid.noise(rng, rng.uniform(1.3, 4), rng.uniform(1, 2))
+        density += look.mottling * grid.noise(rng, rng.uniform(3.5, 12), rng.uniform(1, 4))
         density += look.fibres * grid.noise(rng, rng.uniform(1.5, 3.5), rng.uniform(6, 25))
         if look.opacity:
             density += look.opacity * (0.12 + 0.88 * thickness) * (1 + 0.12 * blotches)
@@ -102,7 +103,8 @@ class _Painter:
         room = np.maximum(0.92 - width, 0)
         center = room * np.clip(side * beside_gonad * 0.8 + 0.3 * self.wave(120, 500), -1, 1)
         off_center = self.across - center
-        ends = self.between(self.neck, self.anus, 0.012) * ramp(self.anus - self.along, 0.08)
+        start = ramp(self.along - self.neck - 0.012 * off_center**2, rng.uniform(0.004, 0.04))
+        ends = start * ramp(self.anus - 0.02 - self.along, rng.uniform(0.01, 0.08))
         gut = ramp(width - np.abs(off_center) + 0.05 * blotches, rng.uniform(0.1, 0.4)) * ends
         lumen_um = rng.uniform(1, 3) * (1 + 1.5 * ridge(self.along - self.neck, 0.05))
         to_lumen_um = (off_center + 0.08 * self.wave(30, 150)) * self.half_width_um

@@ -31,6 +31,8 @@ class Appearance:
     """Shading from one side, as under DIC or oblique light."""
     relief_angle: float = _varied(1.0, 0.0, 2 * np.pi)
     tissue_grain: float = _varied(0.03, 0.012, 0.15)
+    mottling: float = _varied(0.01, 0.02, 0.2, absent=0.35)
+    """Light and dark patches of cells and organs, all over the body."""
     fibres: float = _varied(0.025, 0.008, 0.12)
     pharynx: float = _varied(0.14, 0.04, 0.4, absent=0.1)
     gut: float = _varied(0.6, 0.15, 1.8, absent=0.03)
@@ -49,6 +51,8 @@ class Appearance:
     ceiling_step: float = _varied(0.14, 0.04, 0.5, absent=0.3)
     bacteria: float = _varied(0.025, 0.01, 0.2, absent=0.25)
     debris_per_mm: float = _varied(2.5, 1.0, 22.0, absent=0.1)
+    clutter_over_worm: float = _varied(0.2, 0.2, 1.0, absent=0.3)
+    """The share of debris and eggs that shows through the body, which pushes the rest aside."""
     eggs_per_mm: float = _varied(0.25, 0.3, 3.0, absent=0.4)
     larvae_per_mm: float = _varied(0.02, 0.1, 0.6, absent=0.7)
 

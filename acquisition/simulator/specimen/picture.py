@@ -60,7 +60,7 @@ def render_trap(
             density[index] += body
             fluorescence[index] += glow
             mask[index] = np.minimum(mask[index] + cover, 1)
-            clutter[index] *= 1 - 0.8 * cover  # the body pushes most of it aside
+            clutter[index] *= 1 - (1 - appearance.clutter_over_worm) * cover
     density += clutter
     return TrapPicture(np.exp(np.negative(density, out=density), out=density), fluorescence, mask)
 

@@ -139,7 +139,8 @@ def pose_worm(
         half_width_um = np.minimum(half_width_um, half_room_um)
         # Smoothed so that the centre line does not kink where the nose rounds off.
         slack_um = _smooth(half_room_um - half_width_um, round(20 / _SPACING_UM))
-        swing_um = build.sway_um * wave(rng, along_um, length_um / 4, length_um)
+        sway_um = min(build.sway_um, length_um / 60)  # so that the slope stays gentle
+        swing_um = sway_um * wave(rng, along_um, length_um / 4, length_um)
         y_um = slack_um * np.tanh(swing_um / (slack_um + 1e-6))
     step_x_um = heading * np.sqrt(np.maximum(along_um[1] ** 2 - np.diff(y_um) ** 2, 0))
     x_um = np.concatenate([[0], np.cumsum(step_x_um)])

@@ -41,6 +41,8 @@ def random_appearance(rng: np.random.Generator, coarse: bool) -> Appearance:
         look = Appearance.random(rng, spread=1.0 if rng.random() < 0.75 else rng.random())
         if coarse:
             look = replace(look, opacity=log_uniform(rng, 0.25, 1.5), wall=look.wall / 2)
+        if rng.random() < 0.08:  # a chip much darker or brighter than its traps
+            look = replace(look, trap_tint=rng.uniform(-0.8, 0.4))
         if not is_held_out(look):
             return look
 
@@ -52,6 +54,8 @@ def random_scene(
     as_on_chip = rng.random() < 0.4
     trap = _random_trap(rng, as_on_chip)
     worms = _random_worms(rng, trap, as_on_chip)
+    if len(worms) == 1 and not as_on_chip and rng.random() < 0.25:
+        trap = _snug_trap(rng, trap, worms[0])
     view_um = _random_view(rng, worms)
     picture = render_trap(trap, worms, look, view_um, pixel_size_um, int(rng.integers(2**31)))
     transmission = picture.transmission
@@ -74,6 +78,15 @@ def _random_trap(rng: np.random.Generator, as_on_chip: bool) -> TrapGeometry:
         exit_width_um=exit_um,
         steps_um=tuple(np.sort(rng.uniform(100, 2900, rng.integers(1, 5)))),
     )
+
+
+def _snug_trap(rng: np.random.Generator, trap: TrapGeometry, worm: Worm) -> TrapGeometry:
+    """Walls that run just beside the outline, where they are most easily taken for it."""
+    width_um = 2 * worm.half_width_um.max() + rng.uniform(-3, 20)
+    taper_um = rng.choice([0, rng.uniform(0, 0.5 * width_um)])
+    entrance_um = min(width_um + taper_um, trap.pitch_um - 5)
+    widths_um = {"entrance_width_um": entrance_um, "exit_width_um": width_um - taper_um}
+    return trap.model_copy(update=widths_um)
 
 
 def _random_build(rng: np.random.Generator, length_um: float) -> Build:
@@ -150,7 +163,13 @@ def _background(rng: np.random.Generator, grid: Grid, mask: Plane) -> Plane:
             patch = along * ramp(rng.uniform(40, 90) - np.abs(grid.y_um), softness_um)
             patch = patch.astype(np.float32)
         density *= rng.choice([0, 1]) * (1 - patch)
-        density += patch * (_mottle(rng, grid) + rng.normal(0, 0.07))
+        shading = log_uniform(rng, 0.01, 0.15) * grid.noise(rng, rng.uniform(80, 400), 3)
+        density += patch * (_mottle(rng, grid) + shading + rng.normal(0, 0.07))
+    if rng.random() < 0.25:  # clumps, bubbles and neighbours that touch the worm
+        clumps = grid.noise(rng, rng.uniform(25, 90)) + 0.2 * grid.noise(rng, 8.0)
+        cover = ramp(clumps - rng.uniform(1.3, 2.2), log_uniform(rng, 0.1, 1)) * (1 - mask)
+        grain = 1 + rng.uniform(0, 0.5) * grid.noise(rng, log_uniform(rng, 1.5, 8))
+        density += log_uniform(rng, 0.05, 0.8) * cover * grain
     return density * (1 - float(rng.uniform(0, 0.8)) * mask)
 
 

@@ -1,0 +1,70 @@
+"""Scores one model's answer for one labelled trap."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from analysis.labels.reader import LabelledTrap
+from analysis.measurement.body import measure_body
+from analysis.measurement.masks import Mask
+from analysis.measurement.prediction import find_body
+from analysis.measurement.previews import make_preview
+from analysis.network.segmenter import Segmenter
+from analysis.training.metrics import dice
+
+
+@dataclass(frozen=True)
+class TrapScore:
+    trap: str
+    labeller: str
+    rig: str
+    true_class: str
+    predicted_class: str
+    dice: float = np.nan
+    length_ratio: float = np.nan
+    area_ratio: float = np.nan
+    volume_ratio: float = np.nan
+
+
+@dataclass(frozen=True)
+class Case:
+    """What the contact sheet shows."""
+
+    score: TrapScore
+    preview: NDArray[np.uint8]
+    truth: Mask | None
+    predicted: Mask | None
+
+    @property
+    def rank(self) -> tuple[bool, float]:
+        """Lowest for the worst: a wrong class, and then a low Dice."""
+        score = self.score
+        return score.true_class == score.predicted_class, float(np.nan_to_num(score.dice, nan=1))
+
+
+def score_trap(segmenter: Segmenter, trap: LabelledTrap) -> Case:
+    spare = (len(trap.planes) - segmenter.info.planes) // 2
+    planes, pixel_size_um = trap.planes[spare : len(trap.planes) - spare], trap.pixel_size_um
+    (answer,) = segmenter.predict([planes], pixel_size_um, always_decode=trap.trap_class == "full")
+    found = find_body(answer.probability, answer.trap_class, answer.confidence, pixel_size_um)
+    outline = _score_outline(trap, found.mask)
+    names = (trap.identity, trap.labeller, trap.rig_name)
+    score = TrapScore(*names, trap.trap_class, found.trap_class, *outline)
+    return Case(score, make_preview(planes[len(planes) // 2], pixel_size_um), trap.mask, found.mask)
+
+
+def _score_outline(trap: LabelledTrap, predicted: Mask | None) -> tuple[float, ...]:
+    if trap.trap_class != "full" or trap.mask is None:
+        return ()
+    if predicted is None:  # a worm that was missed counts against the model
+        return 0, 0, 0, np.nan if trap.heights_um is None else 0
+    found, true = (
+        measure_body(mask, trap.pixel_size_um, trap.heights_um) for mask in (predicted, trap.mask)
+    )
+    return (
+        dice(predicted, trap.mask),
+        found.length_um / true.length_um,
+        found.area_um2 / true.area_um2,
+        found.volume_um3 / true.volume_um3 if found.volume_um3 and true.volume_um3 else np.nan,
+    )

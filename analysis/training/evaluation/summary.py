@@ -1,0 +1,74 @@
+"""The figures of an evaluation, as they are stored. Nothing here loads torch."""
+
+from acquisition.config.loading import StrictModel
+from analysis.network.model_file import ModelInfo
+
+
+class ModelScores(StrictModel):
+    """Outlines are scored on the worms labelled full. A ratio is the model's over the label's."""
+
+    model: ModelInfo
+    weighted_f1: float
+    mean_dice: float | None
+    median_length_ratio: float | None
+    median_length_error: float | None
+    """The median distance of the ratio from 1."""
+    median_area_ratio: float | None
+    median_volume_ratio: float | None
+    """Empty without trap heights."""
+    median_volume_error: float | None
+
+
+class Comparison(StrictModel):
+    """The first model's Dice less the second's, paired by worm."""
+
+    worms: int
+    mean_dice_gain: float
+    wilcoxon_p: float
+
+
+class Agreement(StrictModel):
+    labellers: tuple[str, str]
+    traps: int
+    same_class_share: float
+    mean_dice: float | None
+
+
+class Summary(StrictModel):
+    format_version: int = 1
+    traps: int
+    full_worms: int
+    left_out_as_learnt: int
+    """Traps that one of the models was trained on."""
+    rigs: tuple[str, ...]
+    models: tuple[ModelScores, ...]
+    comparison: Comparison | None
+    agreement: tuple[Agreement, ...]
+
+    def describe(self) -> str:
+        lines = [f"{self.traps} traps, {self.full_worms} with a whole worm."]
+        if self.left_out_as_learnt:
+            lines.append(f"{self.left_out_as_learnt} more were trained on, and are left out.")
+        lines += [
+            f"{scores.model.name}: Dice {_figure(scores.mean_dice)}, "
+            f"length ratio {_figure(scores.median_length_ratio)}, "
+            f"area ratio {_figure(scores.median_area_ratio)}, "
+            f"volume ratio {_figure(scores.median_volume_ratio)}, "
+            f"weighted F1 {_figure(scores.weighted_f1)}"
+            for scores in self.models
+        ]
+        if comparison := self.comparison:
+            lines.append(
+                f"Dice of {self.models[0].model.name} against {self.models[1].model.name}: "
+                f"{comparison.mean_dice_gain:+.4f} (Wilcoxon p = {comparison.wilcoxon_p:.2g})"
+            )
+        lines += [
+            f"{' and '.join(pair.labellers)} on {pair.traps} traps: "
+            f"Dice {_figure(pair.mean_dice)}, same class {pair.same_class_share:.0%}"
+            for pair in self.agreement
+        ]
+        return "\n".join(lines)
+
+
+def _figure(value: float | None) -> str:
+    return "not measured" if value is None else f"{value:.4f}"

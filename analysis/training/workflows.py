@@ -1,0 +1,138 @@
+"""Training and fine-tuning, from labels to an evaluated model."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from acquisition.errors import InputError
+from analysis.network.model_file import SHIPPED_WEIGHTS, Architecture, ModelRecord, read_model_info
+from analysis.network.storage import load_network
+from analysis.network.unet import WormNet
+from analysis.training.evaluation.evaluate import Evaluation, evaluate, save_as_evaluated
+from analysis.training.evaluation.writing import write_evaluation
+from analysis.training.examples import Example
+from analysis.training.fitting import TrainingData, fit
+from analysis.training.label_sources import LabelSources
+from analysis.training.loop import OnProgress
+from analysis.training.recipe import FINETUNING, Recipe
+from analysis.training.simulated.stream import simulated_epoch, simulated_example
+from analysis.training.split import Split, split_traps
+
+EVALUATION_FOLDER = "evaluation"
+FEWEST_WORMS = 5
+_FINETUNING_TEST_SHARE = 0.2
+_LABELS_PER_SIMULATED = 6
+
+
+@dataclass(frozen=True)
+class Outcome:
+    model: Path
+    evaluation: Evaluation | None
+    """On the held-out labels. Its first model is the new one, and its second the one it began as."""
+
+
+def train(
+    source: LabelSources | int,
+    folder: Path,
+    start: Architecture | Path,
+    recipe: Recipe | None = None,
+    *,
+    name: str | None = None,
+    device: str | None = None,
+    resume: bool = False,
+    on_progress: OnProgress = lambda progress: None,
+) -> Outcome:
+    """From labels, or from this many new simulated traps an epoch; afresh, or from a model."""
+    recipe = recipe or Recipe()
+    network, record = _starting_point(start, name or folder.resolve().name, recipe.seed)
+    run = partial(fit, network, device=device, resume=resume, on_progress=on_progress)
+    if isinstance(source, int):
+        epochs = partial(simulated_epoch, record.architecture, source, recipe.seed)
+        data = TrainingData(f"{source} simulated traps an epoch", epochs)
+        return Outcome(run(record, data, recipe, folder), None)
+    data, record, split = _labelled_data(source, record, 0.1, 0.1, recipe.seed)
+    return _test(run(record, data, recipe, folder), start, source, split, device)
+
+
+def finetune(
+    source: LabelSources,
+    folder: Path,
+    base: Path | None = None,
+    recipe: Recipe = FINETUNING,
+    *,
+    name: str | None = None,
+    device: str | None = None,
+    resume: bool = False,
+    on_progress: OnProgress = lambda progress: None,
+) -> Outcome:
+    """Adapts `base`, by default the shipped model, and compares the two on a fifth of the traps."""
+    base = base or SHIPPED_WEIGHTS
+    network, record = _starting_point(base, name or folder.resolve().name, recipe.seed)
+    data, record, split = _labelled_data(source, record, 0, _FINETUNING_TEST_SHARE, recipe.seed)
+    labelled = data.examples_for(0)
+
+    def with_simulated(epoch: int) -> Sequence[Example]:
+        # They keep the classes and looks that a few dozen labels leave out.
+        rng = np.random.default_rng([recipe.seed, epoch, len(labelled)])
+        count = len(labelled) // _LABELS_PER_SIMULATED
+        return [*labelled, *(simulated_example(rng, record.architecture) for _ in range(count))]
+
+    data = replace(data, examples_for=with_simulated)
+    model = fit(
+        network, record, data, recipe, folder, device=device, resume=resume, on_progress=on_progress
+    )
+    return _test(model, base, source, split, device)
+
+
+def _starting_point(
+    start: Architecture | Path, name: str, seed: int
+) -> tuple[WormNet, ModelRecord]:
+    if isinstance(start, Architecture):
+        torch.manual_seed(seed)
+        return WormNet(start), ModelRecord(name=name, architecture=start)
+    network, record = load_network(start)
+    history = (*record.history, f"From {record.name}, sha256 {read_model_info(start).sha256}")
+    changes = {"name": name, "history": history, "evaluated_on_rigs": ()}
+    return network, record.model_copy(update=changes)
+
+
+def _labelled_data(
+    source: LabelSources, record: ModelRecord, validation_share: float, test_share: float, seed: int
+) -> tuple[TrainingData, ModelRecord, Split]:
+    shape = record.architecture
+    examples = [
+        (
+            trap.identity,
+            Example.of(trap.planes, trap.mask, trap.trap_class, trap.pixel_size_um, shape),
+        )
+        for trap in source.traps(shape.planes)
+    ]
+    classes = {identity: example.trap_class for identity, example in examples}
+    new_worms = {identity for identity in classes if classes[identity] == "full"}
+    if (worms := len(new_worms.difference(record.trained_on))) < FEWEST_WORMS:
+        raise InputError(
+            "too_few_labels",
+            f"There are {worms} outlined whole worms that the model has not learnt from, and "
+            f"training and testing need at least {FEWEST_WORMS}.",
+            "Label a few dozen traps.",
+        )
+    split = split_traps(classes, validation_share, test_share, seed, record.trained_on)
+    training = [example for identity, example in examples if identity in split.training]
+    validation = [example for identity, example in examples if identity in split.validation]
+    learnt = tuple(sorted({*record.trained_on, *split.training, *split.validation}))
+    data = TrainingData(f"{len(training)} labels", lambda epoch: training, validation)
+    return data, record.model_copy(update={"trained_on": learnt}), split
+
+
+def _test(
+    model: Path, start: Architecture | Path, source: LabelSources, split: Split, device: str | None
+) -> Outcome:
+    models = [model, start] if isinstance(start, Path) else [model]
+    evaluation = evaluate(source, models, device=device, only=split.test)
+    evaluation = save_as_evaluated(evaluation, model, model)
+    write_evaluation(evaluation, model.parent / EVALUATION_FOLDER)
+    return Outcome(model, evaluation)

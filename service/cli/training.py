@@ -1,0 +1,202 @@
+"""`train`, `finetune` and `evaluate`."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import typer
+
+from acquisition.errors import InputError
+
+if TYPE_CHECKING:
+    from analysis.training.loop import OnProgress, Progress
+    from analysis.training.recipe import Recipe
+    from analysis.training.workflows import Outcome
+
+commands = typer.Typer()
+
+_LABELS_HELP = "Run folders with labels, or folders of NAME.tif and NAME.mask.tif."
+Labels = Annotated[list[Path], typer.Argument(metavar="LABELS...", help=_LABELS_HELP)]
+Out = Annotated[Path, typer.Option(help="The folder to write to.")]
+PixelSize = Annotated[float | None, typer.Option(help="Of the pictures in plain folders.")]
+Rig = Annotated[str, typer.Option(help="The rig that took the pictures in plain folders.")]
+Name = Annotated[str | None, typer.Option(help="The model's name. By default its folder's.")]
+Model = Annotated[Path | None, typer.Option(help="A model file. By default the shipped one.")]
+Device = Annotated[str | None, typer.Option(help="cpu or cuda. By default CUDA, if there is one.")]
+Resume = Annotated[bool, typer.Option("--resume", help="Carry on from the checkpoint in --out.")]
+Minutes = Annotated[float | None, typer.Option(help="End after this long at the latest.")]
+
+
+def _setting(text: str, default: str) -> Any:
+    """An option whose default is the recipe's, which is too slow to import for `--help`."""
+    return typer.Option(help=text, show_default=default, rich_help_panel="Recipe")
+
+
+@commands.command()
+def train(
+    out: Out,
+    labels: Annotated[
+        list[Path] | None, typer.Argument(metavar="[LABELS...]", help=_LABELS_HELP)
+    ] = None,
+    simulate: Annotated[
+        int | None, typer.Option(min=1, max=2000, help="Use this many simulated traps an epoch.")
+    ] = None,
+    preset: Annotated[Literal["fast", "paper"] | None, typer.Option(show_default="fast")] = None,
+    planes: Annotated[int | None, typer.Option(help="2N + 1 slices.", show_default="3")] = None,
+    start_from: Annotated[Path | None, typer.Option(help="A model to carry on from.")] = None,
+    epochs: Annotated[int | None, _setting("Passes over the training set.", "1200")] = None,
+    minutes: Minutes = None,
+    batch_size: Annotated[int | None, _setting("Traps or windows a step.", "32")] = None,
+    optimizer: Annotated[Literal["adamw", "muon"] | None, _setting("", "adamw")] = None,
+    learning_rate: Annotated[float | None, _setting("At its peak.", "2e-4")] = None,
+    weight_decay: Annotated[float | None, _setting("", "1e-2")] = None,
+    schedule: Annotated[
+        Literal["restarts", "decay"] | None,
+        _setting("Cosine restarts (10 epochs, doubling), or one fall to zero.", "restarts"),
+    ] = None,
+    window_um: Annotated[float | None, _setting("Train on pieces this long.", "whole")] = None,
+    segment_all: Annotated[bool | None, _setting("Learn outlines of all classes.", "no")] = None,
+    outline_weight: Annotated[float | None, _setting("Extra loss on edges and tips.", "0")] = None,
+    seed: Annotated[int | None, _setting("", "0")] = None,
+    pixel_size_um: PixelSize = None,
+    rig: Rig = "",
+    name: Name = None,
+    device: Device = None,
+    resume: Resume = False,
+) -> None:
+    """Train a network on labelled or simulated traps. The defaults are the published recipe."""
+    if bool(labels) == bool(simulate):
+        raise InputError("bad_training", "Give either folders of labels or --simulate.")
+    if start_from and (preset or planes is not None):
+        raise InputError("bad_training", "The model in --start-from fixes --preset and --planes.")
+    from analysis.network.model_file import Architecture
+    from analysis.training import workflows
+    from analysis.training.label_sources import LabelSources
+    from analysis.training.recipe import Recipe
+
+    with _checking_settings():
+        start = start_from or Architecture.of_preset(
+            preset or "fast", 3 if planes is None else planes
+        )
+        recipe = _changed(
+            Recipe(),
+            epochs=epochs,
+            minutes=minutes,
+            batch_size=batch_size,
+            optimizer=optimizer,
+            learning_rate=learning_rate,
+            weight_decay=weight_decay,
+            schedule=schedule,
+            window_um=window_um,
+            segment_all=segment_all,
+            outline_weight=outline_weight,
+            seed=seed,
+        )
+    source = simulate or LabelSources(tuple(labels or ()), pixel_size_um, rig)
+    _run(
+        lambda show: workflows.train(
+            source, out, start, recipe, name=name, device=device, resume=resume, on_progress=show
+        )
+    )
+
+
+@commands.command()
+def finetune(
+    labels: Labels,
+    out: Out,
+    model: Model = None,
+    epochs: Annotated[int | None, _setting("Passes over the training set.", "80")] = None,
+    minutes: Annotated[float | None, _setting("End after this long at the latest.", "3")] = None,
+    learning_rate: Annotated[float | None, _setting("At its peak.", "4e-4")] = None,
+    pixel_size_um: PixelSize = None,
+    rig: Rig = "",
+    name: Name = None,
+    device: Device = None,
+    resume: Resume = False,
+) -> None:
+    """Adapt a model to a few dozen labelled traps, and compare the two on a held-out fifth."""
+    from analysis.training import workflows
+    from analysis.training.label_sources import LabelSources
+    from analysis.training.recipe import FINETUNING
+
+    with _checking_settings():
+        recipe = _changed(FINETUNING, epochs=epochs, minutes=minutes, learning_rate=learning_rate)
+    source = LabelSources(tuple(labels), pixel_size_um, rig)
+    _run(
+        lambda show: workflows.finetune(
+            source, out, model, recipe, name=name, device=device, resume=resume, on_progress=show
+        )
+    )
+
+
+@commands.command()
+def evaluate(
+    labels: Labels,
+    out: Out,
+    model: Model = None,
+    against: Annotated[Path | None, typer.Option(help="A second model to compare with.")] = None,
+    save_as: Annotated[
+        Path | None, typer.Option(help="Save a copy of the model, marked as evaluated on this rig.")
+    ] = None,
+    pixel_size_um: PixelSize = None,
+    rig: Rig = "",
+    device: Device = None,
+) -> None:
+    """Score a model against labels that it was not trained on."""
+    from analysis.network.model_file import SHIPPED_WEIGHTS
+    from analysis.training.evaluation import evaluate as scoring
+    from analysis.training.evaluation.writing import write_evaluation
+    from analysis.training.label_sources import LabelSources
+
+    if save_as and save_as.exists():
+        raise InputError("model_exists", f"{save_as} exists.", "Choose another name.")
+    models = [model or SHIPPED_WEIGHTS, *([against] if against else [])]
+    with _progress_bar("Evaluating") as update:
+        source = LabelSources(tuple(labels), pixel_size_um, rig)
+        result = scoring.evaluate(source, models, device=device, on_trap=lambda: update(advance=1))
+    if save_as:
+        result = scoring.save_as_evaluated(result, models[0], save_as)
+    write_evaluation(result, out)
+    typer.echo(f"{result.summary.describe()}\nDetails and the worst cases: {out}")
+
+
+def _changed(recipe: "Recipe", **settings: object) -> "Recipe":
+    given = {key: value for key, value in settings.items() if value is not None}
+    return recipe.model_validate(recipe.model_dump() | given)
+
+
+@contextmanager
+def _checking_settings() -> Iterator[None]:
+    from pydantic import ValidationError
+
+    from acquisition.config.loading import describe_problems
+
+    try:
+        yield
+    except ValidationError as error:
+        raise InputError("bad_training", f"{describe_problems(error)}.") from error
+
+
+@contextmanager
+def _progress_bar(title: str) -> Iterator[Callable[..., None]]:
+    from rich.console import Console
+    from rich.progress import Progress
+
+    console = Console(stderr=True)
+    with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
+        task = bar.add_task(title, total=None)
+        yield lambda **changes: bar.update(task, **changes)
+
+
+def _run(job: Callable[["OnProgress"], "Outcome"]) -> None:
+    with _progress_bar("Reading") as update:
+
+        def show(progress: "Progress") -> None:
+            text = f"Epoch {progress.epoch}, loss {progress.loss:.4f}"
+            update(description=text, completed=progress.done_share, total=1)
+
+        outcome = job(show)
+    if outcome.evaluation:
+        typer.echo(f"Held out: {outcome.evaluation.summary.describe()}")
+    typer.echo(f"Model: {outcome.model}")

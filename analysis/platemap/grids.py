@@ -29,7 +29,7 @@ def find_grids(sheet: Sheet) -> list[Grid]:
     for index, row in enumerate(sheet.rows):
         if index < free_from:
             continue
-        spans, above = _header_spans(row), sheet.rows[free_from:index]
+        spans, above = _header_spans(row), sheet.rows[max(free_from, index - 5) : index]
         found_before, first_end = len(grids), len(row)
         for number, (start, labels) in enumerate(spans):
             side = max(start - 1, 0)  # some programs leave out the corner
@@ -45,7 +45,7 @@ def find_grids(sheet: Sheet) -> list[Grid]:
                 for step, label in enumerate(labels)
             ]
             first = side if number else 0
-            titles = [cell for line in above[:-6:-1] for cell in _title(line[first:end])]
+            titles = [cell for line in reversed(above) for cell in _title(line[first:end])]
             grids.append(Grid(row[side] if start else replace(row[0], text=""), titles, cells))
             free_from = max(free_from, index + 1 + len(body))
             first_end = min(first_end, end)

@@ -27,6 +27,7 @@ _NAMES = {
 _FIELDS = {
     name.replace(" ", ""): field for field, names in _NAMES.items() for name in names.split(", ")
 }
+_MAX_HEADING_CHARACTERS = 200
 _BRACKETED = re.compile(r"[(\[]([^()\[\]]*)[)\]]")
 _LAYOUT_WORDS = {"plate", "platemap", "map", "layout", "chip", "run", "response", "well", "log"}
 
@@ -47,6 +48,8 @@ class Value:
 
 
 def read_heading(cell: Cell) -> Heading:
+    if len(cell.text) > _MAX_HEADING_CHARACTERS:
+        return Heading(cell, None)
     text, unit = _split_unit(cell.text)
     words = re.findall(r"[^\W_]+", fold(text))
     if re.search(r"(?<![a-z])(log|ln)(?![a-z])", fold(cell.text)):

@@ -1,4 +1,7 @@
-"""Turns a CSV or xlsx file into rows of cells that know where they came from."""
+"""Turns a CSV or xlsx file into rows of cells that know where they came from.
+
+The libraries for either format are slow to import, so each is imported where it is used.
+"""
 
 import csv
 import io
@@ -11,10 +14,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import iterparse
-
-from bs4 import UnicodeDammit
-from openpyxl import load_workbook
-from openpyxl.utils import get_column_letter, range_boundaries
 
 from acquisition.errors import InputError
 
@@ -39,6 +38,8 @@ class Cell:
 
     @property
     def place(self) -> str:
+        from openpyxl.utils import get_column_letter
+
         name = f"{get_column_letter(self.column + 1)}{self.row + 1}"
         return f"cell {name} of sheet {self.sheet!r}" if self.sheet else f"cell {name}"
 
@@ -138,6 +139,8 @@ def _sheet(rows: Iterable[list[Cell]], separator: str | None = None) -> Sheet:
 
 
 def _split_text(data: bytes) -> list[Sheet]:
+    from bs4 import UnicodeDammit
+
     text = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
     sheets = []
     for separator in [each for each in "\t;," if each in text] or [","]:
@@ -158,6 +161,8 @@ def _split_text(data: bytes) -> list[Sheet]:
 
 
 def _read_workbook(data: bytes) -> list[Sheet]:
+    from openpyxl import load_workbook
+
     try:
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
             if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED_BYTES:
@@ -186,6 +191,8 @@ def _read_workbook(data: bytes) -> list[Sheet]:
 
 
 def _read_worksheet(results: Any, formulas: Any, named: bool) -> list[list[Cell]]:
+    from openpyxl.utils import range_boundaries
+
     results.reset_dimensions()
     formulas.reset_dimensions()
     name = results.title if named else ""

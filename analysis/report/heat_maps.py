@@ -8,6 +8,7 @@ import numpy as np
 
 from analysis.report.chips import ChipData
 from analysis.statistics import wording
+from analysis.statistics.compounds import DoseSeries
 
 # Lightness falls steadily along each, so that they read in greyscale and with colour blindness.
 _BLUES = ((240, 245, 250), (134, 178, 214), (20, 72, 126))
@@ -18,7 +19,9 @@ _MAPS = (
     ("fluorescence_total_per_um2_mean", "Total autofluorescence (counts/µm²)", _GREENS),
     ("measured", "Worms measured", _GREYS),
 )
-_CONTROL_LABELS = {"vehicle": "veh", "positive": "pos", "untreated": "untr"}
+_CONTROL_LABELS = {"positive": "pos", "untreated": "untr"}
+_CONTROL_COLOUR = "#eceef0"
+_COMPOUND_COLOURS = ("#fbe3c0", "#d9d0ee", "#c5e8e2", "#f6cdd5", "#eef0b4", "#cfe0f5")
 
 
 @dataclass(frozen=True)
@@ -36,8 +39,8 @@ class HeatMap:
     ends: Sequence[str] = ()
 
 
-def heat_maps(chips: Sequence[ChipData]) -> list[HeatMap]:
-    maps = [_layout(chips)] if any(chip.plate_map for chip in chips) else []
+def heat_maps(chips: Sequence[ChipData], series: Sequence[DoseSeries]) -> list[HeatMap]:
+    maps = [_layout(chips, series)] if any(chip.plate_map for chip in chips) else []
     for column, title, ramp in _MAPS:
         imaged = [chip.wells[chip.wells["traps_imaged"] > 0] for chip in chips]
         plates = [
@@ -60,17 +63,23 @@ def heat_maps(chips: Sequence[ChipData]) -> list[HeatMap]:
     return maps
 
 
-def _layout(chips: Sequence[ChipData]) -> HeatMap:
+def compound_colour(index: int) -> str:
+    return _COMPOUND_COLOURS[index % len(_COMPOUND_COLOURS)]
+
+
+def _layout(chips: Sequence[ChipData], series: Sequence[DoseSeries]) -> HeatMap:
     plates = [
         {
-            entry.well: Tile(_CONTROL_LABELS.get(entry.role) or f"{entry.dose:.4g}", "#f4f1ea")
+            entry.well: Tile(_CONTROL_LABELS.get(entry.role, "veh"), _CONTROL_COLOUR)
             for entry in chip.plate_map
         }
         for chip in chips
     ]
-    dosed = {(e.compound, e.unit) for chip in chips for e in chip.plate_map if e.role == "treated"}
-    units = {unit for _, unit in dosed}
-    return HeatMap(f"Dose ({units.pop()})" if len(units) == 1 and all(units) else "Dose", plates)
+    for index, each in enumerate(series):
+        dosed = each.wells[each.wells["dose"] > 0]
+        for chip, well, dose in zip(dosed["chip"], dosed["well"], dosed["dose"], strict=True):
+            plates[chip - 1][well] = Tile(f"{dose:.4g}", compound_colour(index))
+    return HeatMap("Dose", plates)
 
 
 def _label(value: float, is_count: bool) -> str:

@@ -6,7 +6,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from analysis.report import curve_panel
 from analysis.report.findings import Findings
-from analysis.report.heat_maps import heat_maps
+from analysis.report.heat_maps import compound_colour, heat_maps
 from analysis.report.samples import samples_by_dose, samples_by_well
 from analysis.statistics import wording
 from analysis.statistics.endpoints import ENDPOINTS
@@ -39,7 +39,8 @@ def render_page(findings: Findings) -> str:
             pooled=len(chips) > 1,
             samples=samples,
             well_samples=[] if any(samples) else samples_by_well(chips),
-            heat_maps=heat_maps(chips),
+            heat_maps=heat_maps(chips, findings.series),
+            compound_colour=compound_colour,
             fates=[*FATES, "not_imaged"],
         )
     )

@@ -63,7 +63,7 @@ def _check_poolable(chips: Sequence[ChipData]) -> None:
         if own.simulated != first.simulated:
             raise InputError(
                 "simulated_with_real",
-                f"Run {(own if own.simulated else first).run_id} is simulated, and others are real.",
+                f"Run {(own if own.simulated else first).run_id} is simulated, but not all are.",
                 "Leave it out.",
             )
 

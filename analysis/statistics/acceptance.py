@@ -51,9 +51,10 @@ def _worm_count(wells: pd.DataFrame) -> Check:
     name = "Worms per well"
     if wells.empty:
         return Check(name=name, outcome="not judged", detail="No well was analysed.")
-    sparse = wells[wells["measured"] < MIN_WORMS_PER_WELL]
+    counts = wells["measured"]
+    sparse = wells[counts < MIN_WORMS_PER_WELL]
     if sparse.empty:
-        detail = f"{wells['measured'].min()} to {wells['measured'].max()} (at least {MIN_WORMS_PER_WELL})."
+        detail = f"{counts.min()} to {counts.max()} (at least {MIN_WORMS_PER_WELL})."
         return Check(name=name, outcome="pass", detail=detail)
     listed = ", ".join(
         f"{w} ({n})" for w, n in zip(sparse["well"], sparse["measured"], strict=True)

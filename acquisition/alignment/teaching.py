@@ -102,7 +102,7 @@ class Teaching:
             raise InputError(
                 "camera_turned",
                 f"The camera is turned {turn_deg:.1f}° from the stage's axes.",
-                f"Turn it on its mount to within {_MAX_CAMERA_TURN_DEG:g}°, or traps leave the view.",
+                f"Turn it to within {_MAX_CAMERA_TURN_DEG:g}°, or traps leave the view.",
             )
         return np.asarray(np.linalg.inv(stage_to_pixel), dtype=np.float64)
 

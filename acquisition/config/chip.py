@@ -40,7 +40,7 @@ class TrapGeometry(StrictModel):
 
     def width_um_at(self, x_um: ArrayLike) -> NDArray[np.float64]:
         ends_um = [self.entrance_width_um, self.exit_width_um]
-        return np.interp(np.asarray(x_um, dtype=float), [0, self.length_um], ends_um)
+        return np.asarray(np.interp(np.asarray(x_um, float), [0, self.length_um], ends_um))
 
     def height_um_at(self, x_um: ArrayLike) -> NDArray[np.float64] | None:
         if self.heights_um is None:
@@ -82,7 +82,7 @@ class Chip(StrictModel):
 
     def well_origin_um(self, well: str) -> NDArray[np.float64]:
         row, column = well_indices(well)
-        return np.array([column, row]) * self.well_pitch_um
+        return np.array([column * self.well_pitch_um, row * self.well_pitch_um])
 
     def trap_y_um(self, field: int, trap: float) -> float:
         """The centre line of a field's trap (both count from 0), in well coordinates."""

@@ -24,4 +24,4 @@ class RunRequest(StrictModel):
     plate_map: Annotated[tuple[PlateMapEntry, ...], Field(max_length=MAX_WELLS)] | None = None
     operator: ShortText | None = None
     a1_confirmed: bool = False
-    """The operator has seen that A1 lies where it was taught. Needed if the chip cannot prove it."""
+    """The operator saw A1 lie where it was taught. Needed if the chip cannot prove it."""

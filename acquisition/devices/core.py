@@ -1,6 +1,7 @@
 """Loads a rig's Micro-Manager configuration, and compares it with the rig file."""
 
 import mm_test_adapters
+import pymmcore
 from pymmcore_plus import CMMCorePlus, configure_logging
 from pymmcore_plus.experimental.unicore import UniMMCore
 
@@ -17,6 +18,8 @@ def load_core(rig: Rig) -> CMMCorePlus:
         has_python_devices = b"#py " in rig.mm_config.read_bytes()
         core_type = UniMMCore if has_python_devices else CMMCorePlus
         core = core_type(mm_path=str(adapters) if adapters else None)
+        # Nothing listens for events, and one that arrives as Python exits aborts the process.
+        pymmcore.CMMCore.registerCallback(core, None)
         core.loadSystemConfiguration(rig.mm_config)
         core.setAutoShutter(False)  # it can stay shut on a repeated sequence
     except Exception as error:  # MMCore and its adapters raise many built-in types

@@ -87,7 +87,7 @@ class Stages:
     @contextmanager
     def z_sequence(self, slices_um: Sequence[float]) -> Iterator[None]:
         """Arms Z afresh, for one stack. Z must already be at the first slice."""
-        # The first pulse goes to the first entry. If it follows the first exposure, that is slice 1.
+        # The first pulse goes to the first entry. After an exposure, that is the next slice.
         lead = int(self.z_trigger_edge == "exposure_end")
         entries_um = [*slices_um[lead:], *slices_um[:lead]]
         with self._calls.doing("z_sequence_failed", "arm the Z sequence"):

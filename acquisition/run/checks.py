@@ -83,7 +83,9 @@ class TrapStrips:
         self._x_um = x_um[(x_um > 0) & (x_um < chip.trap.length_um)]
         factor, top_um = working_factor(rig.camera), chip.trap_y_um(field, 0) + self._across_um[0]
         sample_to_well = [[2 * _SAMPLE_UM, 0, self._x_um[0]], [0, self._step_um, top_um], [0, 0, 1]]
-        to_frame = np.linalg.solve([*pixel_to_well_um, [0, 0, 1]], sample_to_well)[:2]
+        to_frame = np.linalg.solve(
+            np.array([*pixel_to_well_um, (0, 0, 1)]), np.array(sample_to_well)
+        )[:2]
         to_frame[:, 2] -= (factor - 1) / 2
         strips = cv2.warpAffine(
             picture,

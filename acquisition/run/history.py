@@ -38,7 +38,7 @@ def record_reloading(run: RunFolder, wells: set[str], actor: str) -> None:
     run.journal.append(
         "deviation",
         code=LOADED_AGAIN,
-        message=f"The hold was lost, and the chip loaded again to image {', '.join(ordered)} whole.",
+        message=f"The hold was lost. Loaded again to image {', '.join(ordered)} whole.",
         actor=actor,
         wells=ordered,
     )

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from acquisition.config.calibration import Xyz
 from acquisition.config.protocol import Channel
 from acquisition.config.request import RunRequest
 from acquisition.errors import ConflictError, InputError, NemascopeError
@@ -158,9 +159,12 @@ class Instrument:
         with self._by_hand():
             return self._setup.jog(dx_um, dy_um, dz_um)
 
-    def go_to_a1(self) -> StagePosition:
+    def move_to(self, position_um: Xyz) -> StagePosition:
         with self._by_hand():
-            return self._setup.move_to(self._setup.required_calibration().a1_fiducial_um)
+            return self._setup.move_to(position_um)
+
+    def go_to_a1(self) -> StagePosition:
+        return self.move_to(self._setup.required_calibration().a1_fiducial_um)
 
     def live_picture(self, channel: Channel = "brightfield") -> NDArray[np.uint8]:
         with self._by_hand():
@@ -196,7 +200,7 @@ class Instrument:
             raise ConflictError(
                 "hold_lost",
                 "The pressure was lost, so worms may have changed traps.",
-                "Choose load_again: finished wells are kept and the others imaged whole. Or cancel.",
+                "Cancel, or choose load_again: finished wells are kept, others imaged whole.",
             )
         chip_run.log.flush()
         fields = list(map(str, retakes))

@@ -207,7 +207,8 @@ def _capacity_problems(
     if needed_bytes > free_bytes:
         yield Problem(
             code="disk_too_small",
-            message=f"The run may need {needed_bytes / 1e9:.1f} GB; {free_bytes / 1e9:.1f} GB is free.",
+            message=f"The run may need {needed_bytes / 1e9:.1f} GB; "
+            f"{free_bytes / 1e9:.1f} GB is free.",
             remedy="Archive earlier runs, or image fewer wells.",
         )
     if (max_hold_s := rig.pressure.max_hold_s) and imaging_s > max_hold_s:
@@ -225,7 +226,7 @@ def _warnings(
     if protocol.gfp and (gfp_counts_per_ms or 0) * protocol.gfp.exposure_ms >= range_counts:
         yield Problem(
             code="gfp_may_saturate",
-            message=f"Worms as bright as the last chip's saturate at {protocol.gfp.exposure_ms:g} ms.",
+            message=f"The last chip's worms would saturate at {protocol.gfp.exposure_ms:g} ms.",
             remedy=f"Keep gfp.exposure_ms under {range_counts / (gfp_counts_per_ms or 1):.0f}.",
         )
     if chip.trap.heights_um is None:

@@ -39,15 +39,15 @@ class MountedChip(StrictModel):
 
     def viewed_um(self, stage_xy_um: ArrayLike) -> Vector:
         """The chip coordinate at the centre of the picture."""
-        on_table_um = self._stage_axes @ (stage_xy_um - self._center_on_stage_um)
+        on_table_um = self._stage_axes @ np.subtract(stage_xy_um, self._center_on_stage_um)
         return np.asarray(self.table_to_chip @ (on_table_um - self._offset_um) + self._center_um)
 
     def stage_xy_um(self, chip_um: ArrayLike) -> Vector:
-        on_table_um = self.table_to_chip.T @ (chip_um - self._center_um) + self._offset_um
+        on_table_um = self.table_to_chip.T @ np.subtract(chip_um, self._center_um) + self._offset_um
         return np.asarray(self._stage_axes.T @ on_table_um + self._center_on_stage_um)
 
     def focus_um(self, chip_um: ArrayLike) -> float:
-        across = (chip_um - self._center_um) / self._extent_um  # -0.5 to 0.5
+        across = np.subtract(chip_um, self._center_um) / self._extent_um  # -0.5 to 0.5
         shift, tilt, direction, bow = self._draws[3:]
         shares = np.array([np.cos(direction * np.pi), np.sin(direction * np.pi)])
         return float(
@@ -109,4 +109,4 @@ class MountedChip(StrictModel):
 
     @property
     def _center_on_stage_um(self) -> Vector:
-        return self._center_um - self.chip.fiducial_um + NOMINAL_A1_FIDUCIAL_UM[:2]
+        return np.asarray(self._center_um - self.chip.fiducial_um + NOMINAL_A1_FIDUCIAL_UM[:2])

@@ -62,9 +62,9 @@ class Sensor:
             band = frame[top : top + rows]
             start = self._rng.integers(_NOISE_BANK_PIXELS - band.size)
             noise = self._noise[start : start + band.size].reshape(band.shape)
-            noisy = cv2.max(cv2.add(root[top : top + rows], noise), 0).view(np.uint16)  # type: ignore[call-overload]
+            noisy = cv2.max(cv2.add(root[top : top + rows], noise), 0).view(np.uint16)
             cv2.multiply(noisy, noisy, band, to_counts)
-            cv2.add(band, offset_counts, band)  # type: ignore[call-overload]
+            cv2.add(band, offset_counts, band)
 
     def _root(self, scene: Scene, channel: Channel, electrons: float, blur_um: float) -> Root:
         # A wide blur is worked out on a smaller copy, which has part of that blur already.

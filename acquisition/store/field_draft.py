@@ -54,7 +54,7 @@ class FieldDraft:
         if not planes or sorted(planes) != sorted(self._checksums):
             raise StoreError(
                 "field_incomplete",
-                f"Field {self._key} lists {len(planes)} frames; {len(self._checksums)} are written.",
+                f"Field {self._key} has {len(planes)} frames; {len(self._checksums)} are stored.",
             )
         checksums = tuple(self._checksums[plane] for plane in planes)
         record = record.model_copy(update={"checksums": checksums})

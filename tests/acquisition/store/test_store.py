@@ -57,7 +57,7 @@ def test_a_field_short_of_a_frame_cannot_land(tmp_path):
     draft = FieldDraft(run, SECOND, record.layout)
     for plane in list(frames)[:-1]:
         draft.write(plane, frames[plane])
-    with pytest.raises(StoreError, match="9 frames; 8 are written"):
+    with pytest.raises(StoreError, match="9 frames; 8 are stored"):
         draft.land(record.model_copy(update={"field": 1}))
     assert run.stored_fields() == [FIRST]
 

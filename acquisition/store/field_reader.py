@@ -1,8 +1,8 @@
 """Reads a field that has landed."""
 
 import json
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 
 import tensorstore as ts
@@ -13,6 +13,8 @@ from acquisition.store import ngff
 from acquisition.store.records import FieldRecord, Pixels, Plane, checksum
 
 ALL = slice(None)
+Turn = Callable[[], AbstractContextManager[object]]
+"""Wraps each small piece of background work. It may hold the work back, or raise to end it."""
 
 
 class StoredField:
@@ -56,13 +58,14 @@ class StoredField:
     def read_plane(self, plane: Plane, *, reduced: bool = False) -> Pixels:
         return self.read(self.record.layout.channels[plane.c], plane.t, plane.z, reduced=reduced)
 
-    def damaged_planes(self) -> list[Plane]:
+    def damaged_planes(self, turn: Turn = nullcontext) -> list[Plane]:
         """Decodes every frame, one at a time, and compares it with its checksum."""
         damaged = []
         for frame, expected in zip(self.record.frames, self.record.checksums, strict=True):
             try:
-                self.read_plane(frame.plane, reduced=True)
-                intact = checksum(self.read_plane(frame.plane)) == expected
+                with turn():
+                    self.read_plane(frame.plane, reduced=True)
+                    intact = checksum(self.read_plane(frame.plane)) == expected
             except StoreError:
                 intact = False
             if not intact:

@@ -2,9 +2,11 @@
 
 import os
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from dataclasses import dataclass
 
 from acquisition.errors import NemascopeError
+from acquisition.store.field_reader import Turn
 from acquisition.store.records import FieldKey
 from acquisition.store.run_folder import RunFolder
 
@@ -19,7 +21,7 @@ class Verification:
     """Planned, but the run has not reached them or was cancelled first."""
 
 
-def field_problem(run: RunFolder, key: FieldKey) -> str | None:
+def field_problem(run: RunFolder, key: FieldKey, turn: Turn = nullcontext) -> str | None:
     """None if every frame of the field is intact."""
     if not run.field_folder(key).is_dir():
         return "missing"
@@ -29,7 +31,7 @@ def field_problem(run: RunFolder, key: FieldKey) -> str | None:
         return f"damaged: {error.message}"
     if field.record.key != key:
         return f"damaged: its folder holds field {field.record.key}"
-    planes = ", ".join(f"t{t} c{c} z{z}" for t, c, z in field.damaged_planes())
+    planes = ", ".join(f"t{t} c{c} z{z}" for t, c, z in field.damaged_planes(turn))
     return f"damaged: {planes}" if planes else None
 
 

@@ -10,7 +10,7 @@ from analysis.measurement.masks import Mask
 
 _SHORTEST_WORM_UM = 250.0
 _WAIST_SHARE = 0.55
-_STOUTEST_SLENDERNESS = 14.0
+_STOUTEST_SLENDERNESS = 12.0
 """Length over width. A healthy worm's is about 20."""
 
 
@@ -50,6 +50,6 @@ def _is_folded(line: CenterLine) -> bool:
     width_px, x_px = 2 * line.radii_px.max(), line.points[:, 1]
     doubled_back_px = np.abs(np.diff(x_px)).sum() - np.ptp(x_px)
     near_ends = np.interp(np.array([0.07, 0.93]) * line.length_px, line.along_px, line.radii_px)
-    blunt = 2 * near_ends.max() > 0.88 * width_px
+    blunt = 2 * near_ends.max() > 0.8 * width_px
     stout = line.length_px < _STOUTEST_SLENDERNESS * width_px
     return bool(max(doubled_back_px, line.longest_branch_px) > 1.2 * width_px or (blunt and stout))

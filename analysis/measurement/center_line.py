@@ -2,9 +2,11 @@
 
 from dataclasses import dataclass
 from math import ceil
+from typing import Any
 
 import cv2
 import numpy as np
+from numpy.polynomial import polynomial
 from numpy.typing import NDArray
 from scipy import ndimage, sparse
 from scipy.sparse import csgraph
@@ -16,8 +18,11 @@ Points = NDArray[np.float64]
 
 _WORKING_RADIUS_PX = 10
 """Thinning costs the cube of the scale, so wider bodies are thinned on a coarser grid."""
-_SMOOTHING_PX = 7.0
+_SMOOTHING_PX = 3.0
 _TIP_STEP_PX = 0.25
+_FRONT_PX = 1.5
+_RECENT_POINTS = 20
+_FEWEST_POINTS = 6
 
 
 @dataclass(frozen=True)
@@ -45,25 +50,24 @@ def trace_center_line(mask: Mask) -> CenterLine:
     depth = cv2.distanceTransform(body, cv2.DIST_L2, cv2.DIST_MASK_5)
     factor = max(1, int(depth.max() / _WORKING_RADIUS_PX))
     path, branch_px = _longest_path(skeletonize(_coarsen(body, factor)))
-    path = _smooth(path) * factor + (factor - 1) / 2
-    radii_px = ndimage.map_coordinates(depth, path.T, order=1).astype(float)
+    path = path * factor + (factor - 1) / 2
 
-    # Within a body's width of an end, a skeleton veers towards whichever corner sticks out.
-    along_px = _arc_lengths(path)
-    room_px = np.minimum(along_px, along_px[-1] - along_px)
-    steady = np.flatnonzero(room_px >= 1.5 * radii_px + 2 * factor)
-    if len(steady) > 1:
-        trunk = slice(steady[0], steady[-1] + 1)
-        path, radii_px = path[trunk], radii_px[trunk]
-        back = min(4, len(path) - 1)
-        headings = path[0] - path[back], path[-1] - path[-1 - back]
+    trunk = _without_veer(_without_veer(path, depth, factor)[::-1], depth, factor)
+    if len(trunk) >= _FEWEST_POINTS:
+        trunk = _recenter(_smooth(trunk, factor), body, depth, factor)
     else:  # a blob: measured along its longest axis
         pixels = np.argwhere(body)
         axis = np.linalg.eigh(np.cov(pixels.T, bias=True))[1][:, -1]
-        path, radii_px, headings = pixels.mean(axis=0)[None], depth.max()[None], (-axis, axis)
-    first, last = (_tip(body, path[end], headings[end], radii_px[end]) for end in (0, -1))
-    points = np.vstack([first, path, last]) + np.array([box[0].start, box[1].start]) - 1
-    return CenterLine(points, np.pad(radii_px, 1), branch_px * factor)
+        trunk = pixels.mean(axis=0) + np.outer(np.linspace(-0.1, 0.1, _FEWEST_POINTS), axis)
+    head, tail = (_run_on(body, course, factor) for course in (trunk[::-1], trunk))
+    points = _smooth(np.vstack([head[::-1], trunk, tail]), factor)
+    corner = np.array([box[0].start, box[1].start]) - 1
+    return CenterLine(points + corner, _sample(depth, points), branch_px * factor)
+
+
+def _sample(picture: NDArray[Any], points: Points) -> Points:
+    coordinates = np.moveaxis(points, -1, 0)
+    return np.asarray(ndimage.map_coordinates(picture, coordinates, float, order=1))
 
 
 def _arc_lengths(points: Points) -> Points:
@@ -102,22 +106,46 @@ def _longest_path(skeleton: Mask) -> tuple[Points, float]:
     return pixels[path].astype(float), farthest(path)[1]
 
 
-def _smooth(path: Points) -> Points:
+def _without_veer(path: Points, depth: NDArray[Any], factor: int) -> Points:
+    """At a blunt end a skeleton turns off into a corner, where it climbs steeply out of the edge."""
+    if not len(path):
+        return path
+    radii_px = _sample(depth, path)
+    veering = _arc_lengths(path) < 2 * (radii_px - radii_px[0]) + 4 * factor
+    return path[np.flatnonzero(veering)[-1] + 1 :]
+
+
+def _recenter(path: Points, body: NDArray[np.uint8], depth: NDArray[Any], factor: int) -> Points:
+    """Onto the middle of each cross-section, which a skeleton finds only to a whole pixel."""
+    normals = np.gradient(path, axis=0)[:, ::-1] * (-1, 1)
+    normals /= np.maximum(np.hypot(*normals.T), 1e-9)[:, None]
+    across_px = np.outer(_sample(depth, path) + 2.5 * factor, np.linspace(-1, 1, 41))
+    cover = _sample(body, path[:, None] + across_px[..., None] * normals[:, None])
+    shifts_px = (cover * across_px).sum(axis=1) / np.maximum(cover.sum(axis=1), 1e-9)
+    return np.asarray(path + shifts_px[:, None] * normals)
+
+
+def _run_on(body: NDArray[np.uint8], course: Points, factor: int) -> Points:
+    """Carries a path on, bending as it last did, until a narrow front has left the body."""
+    recent = course[-_RECENT_POINTS:]
+    along_px = _arc_lengths(recent)
+    degree = 2 if len(recent) == _RECENT_POINTS else 1
+    fit = polynomial.polyfit(along_px - along_px[-1], recent, degree)
+    ahead_px = np.arange(0, 8 * _WORKING_RADIUS_PX * factor, _TIP_STEP_PX)
+    onward = polynomial.polyval(ahead_px, fit).T
+    heading = fit[1] / np.hypot(*fit[1])
+    front = np.outer(np.linspace(-1, 1, 7) * _FRONT_PX * factor, (-heading[1], heading[0]))
+    inside = _sample(body, onward[:, None] + front).max(axis=1) >= 0.45
+    return np.asarray(onward[: max(int(np.append(inside, False).argmin()), 1)])
+
+
+def _smooth(path: Points, factor: int) -> Points:
     """Removes the pixel staircase. What one blur takes from a bend, a second pass puts back."""
+    along_px = _arc_lengths(path)
+    even_px = np.linspace(0, along_px[-1], 2 + int(along_px[-1] / factor))
+    even = np.column_stack([np.interp(even_px, along_px, axis) for axis in path.T])
     margin = ceil(8 * _SMOOTHING_PX)
-    padded = np.pad(path, ((margin, margin), (0, 0)), mode="reflect", reflect_type="odd")
+    padded = np.pad(even, ((margin, margin), (0, 0)), mode="reflect", reflect_type="odd")
     once = ndimage.gaussian_filter1d(padded, _SMOOTHING_PX, axis=0)
     restored = once + ndimage.gaussian_filter1d(padded - once, _SMOOTHING_PX, axis=0)
     return np.asarray(restored[margin:-margin])
-
-
-def _tip(body: NDArray[np.uint8], start: Points, heading: Points, radius_px: float) -> Points:
-    """Goes straight on until a narrow front, as wide as a tail may stray, has left the body."""
-    heading = heading / max(float(np.hypot(*heading)), 1e-9)
-    ahead_px = np.arange(0, 8 * radius_px + 60, _TIP_STEP_PX)
-    across_px = np.linspace(-1, 1, 13) * max(0.4 * radius_px, 3.0)
-    sideways = np.outer(across_px, (-heading[1], heading[0]))
-    front = start + ahead_px[:, None, None] * heading + sideways
-    cover = ndimage.map_coordinates(body, front.transpose(2, 0, 1), np.float32, order=1)
-    inside = np.append(cover.max(axis=1) >= 0.4, False)
-    return np.asarray(start + heading * (inside.argmin() - 0.5) * _TIP_STEP_PX)

@@ -7,7 +7,7 @@ import numpy as np
 from acquisition.config.chip import Chip
 from acquisition.store.field_reader import StoredField
 from acquisition.store.records import Pixels
-from analysis.measurement.crops import TrapCrop, locate_trap
+from analysis.measurement.crops import TrapCrop
 from analysis.measurement.focus import detail_energy, slices_around
 from analysis.measurement.walls import refine_traps
 
@@ -30,24 +30,35 @@ class FieldCrops:
     """By trap, for those that the picture shows."""
 
 
+class _Survey:
+    """Where the traps lie and which slice is sharpest in each, at the cost of one full frame."""
+
+    def __init__(self, field: StoredField, chip: Chip) -> None:
+        self._reduction = field.record.layout.reduction
+        self._energy = [detail_energy(plane) for plane in field.read("brightfield", reduced=True)]
+        self.z = int(np.argmax([energy.mean() for energy in self._energy]))
+        self.plane = field.read("brightfield", z=self.z)
+        self.crops = refine_traps(chip, field.record, self.plane)
+
+    def best_slice(self, crop: TrapCrop) -> int:
+        reduced = crop.reduced(self._reduction)
+        return int(np.argmax([reduced.cut(energy, blend=False).mean() for energy in self._energy]))
+
+
+def find_traps(field: StoredField, chip: Chip) -> list[TrapCrop]:
+    return _Survey(field, chip).crops
+
+
 def read_field_crops(field: StoredField, chip: Chip, planes: int) -> FieldCrops:
-    record, layout = field.record, field.record.layout
-    energy = [detail_energy(plane) for plane in field.read("brightfield", reduced=True)]
-
-    def sharpness(crop: TrapCrop) -> list[float]:
-        reduced = crop.reduced(layout.reduction)
-        return [float(reduced.cut(plane, blend=False).mean()) for plane in energy]
-
-    middle_z = int(np.argmax(sharpness(locate_trap(chip, record, chip.traps_per_field // 2))))
-    middle_plane = field.read("brightfield", z=middle_z)
-    crops = refine_traps(chip, record, middle_plane)
+    record, layout, survey = field.record, field.record.layout, _Survey(field, chip)
+    crops = survey.crops
     shown = {trap: crop for trap, crop in enumerate(crops) if crop.in_picture}
-    focus = {trap: int(np.argmax(sharpness(crop))) for trap, crop in shown.items()}
+    focus = {trap: survey.best_slice(crop) for trap, crop in shown.items()}
 
     wanted = {trap: slices_around(z, planes, layout.slices) for trap, z in focus.items()}
     stacks = {trap: np.empty((planes, *crop.shape), np.uint16) for trap, crop in shown.items()}
     for z in sorted({z for slices in wanted.values() for z in slices}):
-        plane = middle_plane if z == middle_z else field.read("brightfield", z=z)
+        plane = survey.plane if z == survey.z else field.read("brightfield", z=z)
         for trap, slices in wanted.items():
             if z in slices:
                 stacks[trap][np.equal(slices, z)] = crops[trap].cut(plane)

@@ -1,0 +1,82 @@
+"""Opens a run from a notebook or a script. Pictures are NumPy arrays and tables are data frames."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from acquisition.config.protocol import Channel
+from acquisition.errors import NotFoundError
+from acquisition.store.records import FieldKey, Pixels, RunRecord
+from analysis.measurement.crops import TrapCrop
+from analysis.measurement.field_crops import find_traps
+from analysis.measurement.masks import Mask
+from analysis.results.run_results import RunResults
+from analysis.statistics.wells import summarize_wells
+
+
+class Run:
+    """Fields count from 0 within a well, and traps from 0 within a field."""
+
+    def __init__(self, results: RunResults) -> None:
+        self.results = results
+        self.record: RunRecord = results.run.record
+
+    def __repr__(self) -> str:
+        return f"<Run {self.record.id} {self.record.request.name!r}, {len(self.fields())} fields>"
+
+    def fields(self) -> list[FieldKey]:
+        """(well, field) of everything that was imaged."""
+        return self.results.run.stored_fields()
+
+    def pixel_size_um(self, well: str, field: int) -> float:
+        return self.results.run.field_record(self._key(well, field)).layout.pixel_size_um
+
+    def field(
+        self, well: str, field: int, channel: Channel = "brightfield", t: int | None = None
+    ) -> Pixels:
+        """A ZYX stack, by default the channel's last."""
+        return self.results.run.open_field(self._key(well, field)).read(channel, t)
+
+    def trap(
+        self,
+        well: str,
+        field: int,
+        trap: int,
+        channel: Channel = "brightfield",
+        t: int | None = None,
+    ) -> Pixels:
+        """A ZYX stack of one trap, with its narrow end to the right."""
+        key = self._key(well, field)
+        return self._crop(key, trap).read_stack(self.results.run.open_field(key), channel, t=t)
+
+    def mask(self, well: str, field: int, trap: int) -> Mask:
+        """YX, lying over `trap`. All false where no worm was outlined."""
+        key = self._key(well, field)
+        mask = self.results.mask(*key, trap)
+        return np.zeros(self._crop(key, trap).shape, bool) if mask is None else mask
+
+    def labels(self, well: str, field: int) -> Pixels:
+        """YX, lying over `field`. A worm's pixels hold its trap's number plus 1."""
+        return self.results.field_labels(*self._key(well, field))
+
+    def worms(self) -> pd.DataFrame:
+        return self.results.worms()
+
+    def wells(self) -> pd.DataFrame:
+        return summarize_wells(self.worms(), self.results.run.plate_map(), self.record.chip)
+
+    def _key(self, well: str, field: int) -> FieldKey:
+        return FieldKey(self.record.chip.well_name(well), int(field))
+
+    def _crop(self, key: FieldKey, trap: int) -> TrapCrop:
+        if key in self.results.analyzed_fields():
+            return self.results.trap(*key, trap).crop
+        if not 0 <= trap < self.record.chip.traps_per_field:
+            raise NotFoundError("unknown_trap", f"Field {key} has no trap {trap}.")
+        return find_traps(self.results.run.open_field(key), self.record.chip)[trap]
+
+
+def open_run(run_dir: Path | str, version: int | None = None) -> Run:
+    """With its latest analysis, or with the numbered one."""
+    return Run(RunResults.open(Path(run_dir).expanduser(), version))

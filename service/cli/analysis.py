@@ -1,0 +1,120 @@
+"""`analyze` and `segment`."""
+
+from contextlib import ExitStack
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from acquisition.errors import InputError, NemascopeError
+
+if TYPE_CHECKING:
+    from analysis.results import RunResults
+    from analysis.worker.batch import Runner
+
+commands = typer.Typer()
+
+ModelOption = Annotated[
+    Path | None, typer.Option(help="A .safetensors model. By default the shipped one.")
+]
+
+
+@commands.command()
+def analyze(
+    run_dirs: Annotated[
+        list[str], typer.Argument(metavar="RUN_DIR...", help="Folders, or s3://BUCKET/PREFIX/RUN.")
+    ],
+    model: ModelOption = None,
+    scheduler: Annotated[
+        str | None,
+        typer.Option(help="A Dask scheduler, as tcp://HOST:PORT, to spread fields over."),
+    ] = None,
+    scratch: Annotated[
+        Path | None, typer.Option(help="Where the pixels of a run on S3 are kept meanwhile.")
+    ] = None,
+) -> None:
+    """Measure the worms of stored runs and write their reports. What is done is skipped."""
+    from analysis.network.model_file import SHIPPED_WEIGHTS, read_model_info
+    from analysis.transfer.location import is_url
+    from analysis.worker.batch import run_here
+    from analysis.worker.cluster import cluster_runner
+
+    read_model_info(model or SHIPPED_WEIGHTS)  # so that a bad model is one error, not one a run
+    if scheduler and not scratch and any(map(is_url, run_dirs)):
+        raise InputError(
+            "scratch_needed",
+            "A cluster cannot see this machine's temporary folder.",
+            "Give --scratch, a folder that every worker has at the same path.",
+        )
+    succeeded = []
+    with ExitStack() as stack:
+        runner = stack.enter_context(cluster_runner(scheduler)) if scheduler else run_here
+        for run_dir in run_dirs:
+            try:
+                succeeded.append(_analyze(run_dir, model, runner, scratch))
+            except NemascopeError as error:
+                typer.echo(f"Error: {error}", err=True)
+                succeeded.append(False)
+    if not all(succeeded):
+        raise typer.Exit(1)
+
+
+def _analyze(run_dir: str, model: Path | None, runner: "Runner", scratch: Path | None) -> bool:
+    """True if every field has a result."""
+    from rich.console import Console
+    from rich.progress import Progress
+
+    from analysis.transfer.location import is_url
+    from analysis.worker.archived import analyze_archived
+    from analysis.worker.batch import analyze_run
+
+    console = Console(stderr=True)
+    with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:
+        task = progress.add_task("Analysing", total=None)
+
+        def show(done: int, total: int) -> None:
+            progress.update(task, completed=done, total=total)
+
+        if not is_url(run_dir):
+            results = analyze_run(Path(run_dir), model, runner, show)
+            progress.stop()
+            return _summarize(results, str(results.folder))
+        with analyze_archived(run_dir, model, runner, show, scratch) as results:
+            progress.stop()
+            return _summarize(results, f"{run_dir.rstrip('/')}/analysis/{results.version}")
+
+
+def _summarize(results: "RunResults", place: str) -> bool:
+    worms, failed, model = results.worms(), results.failed_fields(), results.model
+    assert model is not None
+    typer.echo(
+        f"{results.run.record.id}: {len(results.analyzed_fields())} fields, "
+        f"{(worms['class'] == 'full').sum()} whole worms, by model {model.name} -> {place}"
+    )
+    if (rig := results.run.record.rig_name) not in model.evaluated_on_rigs:
+        typer.echo(f"  This model has not been evaluated on labels from rig {rig}.")
+    if results.version != (latest := results.versions()[-1]):
+        typer.echo(f"  The console and `study` use the later analysis {latest}, by another model.")
+    for key, reason in failed.items():
+        typer.echo(f"Error: field {key} was not analysed. {reason}", err=True)
+    return not failed
+
+
+@commands.command()
+def segment(
+    images: Annotated[list[Path], typer.Argument(metavar="IMAGE...")],
+    pixel_size_um: Annotated[float, typer.Option(help="The side of a pixel at the specimen.")],
+    out: Annotated[Path, typer.Option(help="The folder for the masks and worms.csv.")],
+    model: ModelOption = None,
+) -> None:
+    """Outline and measure the worm in TIFFs of single traps: planes or z-stacks."""
+    from analysis.segment import segment_files
+    from analysis.worker.models import load_model
+
+    problems = segment_files(images, pixel_size_um, out, load_model(model))
+    for problem in problems.values():
+        typer.echo(f"Error: {problem}", err=True)
+    total = len(set(images))
+    typer.echo(f"Segmented {total - len(problems)} of {total} -> {out / 'worms.csv'}")
+    if problems:
+        raise typer.Exit(1)

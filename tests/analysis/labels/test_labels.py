@@ -1,0 +1,78 @@
+import json
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+from acquisition.errors import InputError
+from analysis.labels.queue import labelling_queue
+from analysis.labels.reader import labelled_traps
+from analysis.labels.store import Drawing, delete_label, read_label, read_labels, save_label
+from tests.support.analyzed_run import CONTROL, DOSED, EMPTY_TRAP, scenes
+from tests.support.fields import land_scene
+
+EMPTY = Drawing(trap_class="empty")
+
+
+def traced(outline):
+    points = [{"x": x, "y": y, "z": n % 3} for n, (x, y) in enumerate(outline)]
+    return Drawing(trap_class="full", points=points)
+
+
+def test_points_keep_their_slice_and_collapse_to_one_mask(results):
+    drawing = traced(results.outline(*CONTROL, 0))
+    save_label(results, "Ann", *CONTROL, 0, drawing)
+    save_label(results, "Ann", *CONTROL, EMPTY_TRAP, EMPTY)
+    save_label(results, "Ann", *CONTROL, 2, traced([(1, 1), (5, 5)]))
+    assert read_label(results.run, " ann", *CONTROL, 0).points == drawing.points
+
+    worm, empty = labelled_traps(results.run.path, planes=5)
+    assert worm.planes.shape == (5, *worm.mask.shape)
+    assert np.array_equal(worm.planes[2], results.read_trap(*CONTROL, 0))
+    assert np.sum(worm.mask ^ results.mask(*CONTROL, 0)) < 0.03 * worm.mask.sum()
+    assert (worm.labeller, worm.rig_name, worm.pixel_size_um) == ("Ann", "test", 1.7)
+    assert (empty.trap_class, empty.mask) == ("empty", None)
+
+
+def test_labellers_are_kept_apart_and_their_names_are_not_paths(results):
+    names = ["../../x", "CON", "Zoë", "a/b"]
+    for name in names:
+        save_label(results, name, *CONTROL, 0, EMPTY)
+    save_label(results, "Zoë", *CONTROL, 0, Drawing(trap_class="partial"))
+    delete_label(results.run, "CON", *CONTROL, 0)
+    found = {label.labeller: label.trap_class for label in read_labels(results.run)}
+    assert found == {"../../x": "empty", "Zoë": "partial", "a/b": "empty"}
+    assert len({trap.identity for trap in labelled_traps(results.run.path)}) == 1
+    assert all(path.name.isalnum() for path in (results.run.path / "labels").iterdir())
+    with pytest.raises(InputError, match="labeller"):
+        save_label(results, "  ", *CONTROL, 0, EMPTY)
+
+
+def test_saves_at_the_same_moment_are_all_kept(results):
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(lambda trap: save_label(results, "Ann", *DOSED, trap, EMPTY), range(8)))
+    assert [label.trap for label in read_labels(results.run, "Ann")] == list(range(8))
+
+
+def test_a_label_does_not_pass_to_the_worm_of_a_retake(results):
+    save_label(results, "Ann", *CONTROL, 0, EMPTY)
+    land_scene(results.run, CONTROL, scenes()[DOSED], attempt=2)
+    assert read_label(results.run, "Ann", *CONTROL, 0) is None
+    assert list(labelled_traps(results.run.path)) == []
+
+
+def test_the_queue_offers_each_labeller_the_least_certain_first(results):
+    assert [one[:3] for one in labelling_queue(results, "Ann")[:2]] == [(*CONTROL, 7), (*DOSED, 7)]
+    save_label(results, "Ann", *CONTROL, 7, EMPTY)
+    save_label(results, "Ann", *DOSED, 7, traced([(1, 1)]))
+    assert labelling_queue(results, "Ann")[0][:3] == (*DOSED, 7)
+    assert len(labelling_queue(results, "Bo")) == 16
+
+
+def test_newer_labels_are_refused_and_never_overwritten(results):
+    save_label(results, "Ann", *CONTROL, 0, EMPTY)
+    (path,) = results.run.path.glob("labels/*/*.json")
+    path.write_text(newer := json.dumps({"format_version": 2}))
+    with pytest.raises(InputError, match="upgrade"):
+        save_label(results, "Ann", *CONTROL, 1, EMPTY)
+    assert path.read_text() == newer

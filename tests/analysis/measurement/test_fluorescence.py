@@ -1,0 +1,35 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from analysis.measurement.fluorescence import brightness_threshold, mean_above, measure_glow
+
+MASK = np.pad(np.ones((30, 400), bool), ((30, 30), (50, 50)))
+
+
+@given(seed=st.integers(0, 1000), spread=st.integers(2, 60_000))
+def test_histograms_give_what_the_pixels_would(seed, spread):
+    pictures = np.random.default_rng(seed).integers(100, 100 + spread, (3, *MASK.shape), np.uint16)
+    *controls, treated = (measure_glow(picture, MASK, 1.7).histogram for picture in pictures)
+    threshold, control_pixels = brightness_threshold(controls), pictures[:2, MASK]
+    assert np.mean(control_pixels > threshold) <= 0.05 < np.mean(control_pixels >= threshold)
+    bright = pictures[2][MASK & (pictures[2] > threshold)]
+    assert mean_above(treated, threshold) == (pytest.approx(bright.mean()) if len(bright) else None)
+
+
+def test_there_is_no_threshold_without_controls():
+    assert brightness_threshold([]) is None
+
+
+@pytest.mark.parametrize("background", [100, 900])
+@pytest.mark.parametrize("length_px", [150, 400])
+def test_total_per_area_depends_on_neither_size_nor_background(background, length_px):
+    mask = MASK & (np.arange(MASK.shape[1]) < length_px)
+    glow = measure_glow((background + 400 * mask).astype(np.uint16), mask, 2.0)
+    assert glow.total_per_um2 == 100
+    assert not glow.saturated
+
+
+def test_saturation_is_noticed():
+    assert measure_glow((65535 * MASK).astype(np.uint16), MASK, 2.0).saturated

@@ -1,0 +1,50 @@
+import numpy as np
+import pytest
+
+from acquisition.config.protocol import Protocol
+from analysis.measurement.prediction import find_body
+from analysis.results import RunResults
+from analysis.results.versions import AnalysisVersion
+from analysis.worker.field_analysis import analyze_field
+from analysis.worker.models import load_model
+from tests.support.analyzed_run import DOSED, scenes
+from tests.support.fields import analyze_by_truth, land_scene
+from tests.support.runs import CHIP, create_run, land_field, noise_frames
+
+
+@pytest.mark.parametrize(("creep_um", "photons", "moved"), [(0.5, 150, False), (15, 4000, True)])
+def test_movement_is_flagged_and_noise_is_not(tmp_path, creep_um, photons, moved):
+    run = create_run(tmp_path, wells=("A2",))
+    land_scene(run, DOSED, scenes()[DOSED], creep_um=creep_um, photons=photons)
+    analyze_by_truth(run, {DOSED: scenes()[DOSED]})
+    assert set(RunResults.open(run.path).worms()["flags"]) == {"moved" if moved else ""}
+
+
+def test_what_the_protocol_or_the_chip_file_lacks_stays_empty(tmp_path):
+    chip = CHIP.model_copy(update={"trap": CHIP.trap.model_copy(update={"heights_um": None})})
+    run = create_run(tmp_path, wells=("A2",), protocol=Protocol(), chip=chip)
+    land_scene(run, DOSED, scenes()[DOSED], best_z=0)
+    analyze_by_truth(run, {DOSED: scenes()[DOSED]})
+    worms = RunResults.open(run.path).worms()
+    assert worms["length_um"].notna().all()
+    assert worms.filter(regex="volume|fluorescence").isna().all(axis=None)
+
+
+@pytest.mark.parametrize(("shape", "shown"), [((512, 512), [2, 3, 4, 5]), ((37, 64), [])])
+def test_traps_outside_the_picture_get_a_row_and_no_class(tmp_path, shape, shown):
+    run, model = create_run(tmp_path, wells=("A2",)), load_model(None)
+    land_field(run, DOSED, noise_frames(shape=shape), pixel_size_um=1.0)
+    analyze_field(AnalysisVersion.create(run, model.info, None), DOSED, model)
+    worms = RunResults.open(run.path).worms()
+    assert worms["trap"][worms["class"].notna()].tolist() == shown
+    assert set(worms["flags"].drop(shown)) == {"outside_picture"}
+    assert worms["length_um"].isna().all()
+
+
+def test_doubt_in_either_part_of_the_network_is_flagged():
+    body = np.pad(np.ones((30, 500), np.float32), 20)
+    assert find_body(0.99 * body, "full", 0.95, 1.7).flags == ()
+    assert find_body(0.99 * body, "full", 0.6, 1.7).flags == ("low_confidence",)
+    assert find_body(0.6 * body, "full", 0.95, 1.7).flags == ("low_confidence",)
+    nothing = find_body(0.4 * body, "full", 0.95, 1.7)
+    assert (nothing.trap_class, nothing.flags) == ("empty", ("low_confidence",))

@@ -37,7 +37,7 @@ def serving(rig: Rig, settings: ServerSettings) -> Iterator[str]:
     """Serves from another thread, and gives the address. The rig may still be opening."""
     settings.check()
     with (
-        Daemon(rig, settings.data_dir, settings.webhook_url) as daemon,
+        Daemon(rig, settings.data_dir, settings.webhook_url, settings.upload) as daemon,
         _listen(settings.host, settings.port) as listener,
     ):
         from service.api.app import create_app  # loaded while the other processes start

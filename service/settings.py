@@ -31,6 +31,15 @@ def _check_webhook_url(url: str) -> None:
 
 
 @dataclass(frozen=True)
+class UploadSettings:
+    destination: str
+    endpoint: str | None = None
+    share_while_imaging: float = 0.1
+    remove_after_days: float | None = None
+    """From a run's end. None keeps its pixels."""
+
+
+@dataclass(frozen=True)
 class ServerSettings:
     data_dir: Path
     host: str = "127.0.0.1"
@@ -40,6 +49,7 @@ class ServerSettings:
     tls_cert: Path | None = None
     tls_key: Path | None = None
     webhook_url: str | None = None
+    upload: UploadSettings | None = None
 
     @property
     def tokens_required(self) -> bool:

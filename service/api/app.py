@@ -1,11 +1,16 @@
 """Assembles the API."""
 
+import json
+from pathlib import Path
+from typing import Any
+
 from fastapi import Depends, FastAPI
 
+from acquisition.config.rig import load_rig
 from service.api import monitoring, plate_maps, results, rig, runs, session, studies
 from service.api.access import authorize
 from service.api.guard import Guard
-from service.api.problems import PROBLEM_RESPONSES, handle_errors
+from service.api.problems import PROBLEM_RESPONSES, ProblemDetails, handle_errors
 from service.daemon.daemon import Daemon
 
 _ROUTERS = (
@@ -19,9 +24,16 @@ _ROUTERS = (
 )
 
 
+class _App(FastAPI):
+    def openapi(self) -> dict[str, Any]:
+        document = super().openapi()
+        document["components"]["schemas"]["ProblemDetails"] = ProblemDetails.model_json_schema()
+        return document
+
+
 def create_app(daemon: Daemon, tokens_required: bool = False) -> FastAPI:
     """Every route of an included router is behind `authorize`. A mounted folder is not."""
-    app = FastAPI(
+    app = _App(
         title="nemascope",
         summary="Traps, images and measures C. elegans in microfluidic chips.",
         version="1",
@@ -38,3 +50,12 @@ def create_app(daemon: Daemon, tokens_required: bool = False) -> FastAPI:
     for router in _ROUTERS:
         app.include_router(router)
     return app
+
+
+def openapi_text() -> str:
+    unstarted = Daemon(load_rig("sim-small"), Path())
+    return json.dumps(create_app(unstarted).openapi(), indent=1)
+
+
+if __name__ == "__main__":
+    print(openapi_text())

@@ -64,6 +64,11 @@ def print_status(run: Json) -> None:
         f"{progress['fields_analyzed']} analysed",
         f"Folder:   {run['path']}",
     ]
+    if upload := run["upload"]:
+        lines.append(
+            f"Upload:   {upload['state']}, {upload['fields_verified']} fields verified at "
+            f"{upload['destination']} {upload['error'] or ''}".rstrip()
+        )
     if cause := run["cause"]:
         lines.append(f"Cause:    {cause['message']} {cause['remedy']}")
     if run["pressure"] and run["pressure"]["warning"]:

@@ -7,7 +7,8 @@ from typing import Annotated
 
 import typer
 
-from service.cli.options import DEFAULT_PORT, DataFolder
+from acquisition.errors import InputError
+from service.cli.options import DEFAULT_PORT, DataFolder, S3Endpoint
 
 commands = typer.Typer()
 token_commands = typer.Typer(help="Manage who may use a daemon.", no_args_is_help=True)
@@ -36,6 +37,16 @@ def serve(
         str | None,
         typer.Option(envvar="NEMASCOPE_WEBHOOK", help="Told when a run ends or needs a person."),
     ] = None,
+    upload_to: Annotated[
+        str | None, typer.Option(help="Copy every run to this folder, or to s3://BUCKET/PREFIX.")
+    ] = None,
+    s3_endpoint: S3Endpoint = None,
+    upload_share: Annotated[
+        float, typer.Option(min=0, max=1, help="The share of the time to upload in while imaging.")
+    ] = 0.1,
+    remove_after_days: Annotated[
+        float | None, typer.Option(min=0, help="Delete an uploaded run's pixels here after this.")
+    ] = None,
     verbose: Annotated[bool, typer.Option("--verbose", help="Log more.")] = False,
 ) -> None:
     """Run the daemon: the REST API, the console, the rig and the analysis."""
@@ -45,11 +56,16 @@ def serve(
     from acquisition.config.rig import load_rig
     from service.daemon.logs import configure_logging
     from service.server import serving, until_stopped
-    from service.settings import ServerSettings
+    from service.settings import ServerSettings, UploadSettings
 
     configure_logging(logging.DEBUG if verbose else logging.INFO)
     log = logging.getLogger(__name__)
-    settings = ServerSettings(data, host, port, require_token, tls_cert, tls_key, webhook)
+    upload = None
+    if upload_to is not None:
+        upload = UploadSettings(upload_to, s3_endpoint, upload_share, remove_after_days)
+    elif remove_after_days is not None:
+        raise InputError("no_archive", "--remove-after-days needs --upload-to.")
+    settings = ServerSettings(data, host, port, require_token, tls_cert, tls_key, webhook, upload)
     with until_stopped(), serving(load_rig(rig), settings) as url:
         log.info("Serving at %s", url, extra={"url": url})
         while True:

@@ -69,6 +69,8 @@ class DaemonProcess:
 
     def start(self, ready=True):
         """Also after a stop or a kill, and then on the same port."""
+        if self._process is not None:
+            self._process.wait(PATIENCE_S)
         port = httpx.URL(self.url).port if self.url else 0
         command = ["serve", "--rig", self.rig, "--data", self.data_dir, "--port", port]
         self.log_file.parent.mkdir(parents=True, exist_ok=True)
@@ -105,7 +107,7 @@ class DaemonProcess:
         """As a service manager would. Returns the exit code."""
         if self.http is not None:
             self.http.close()
-        if self._process is None or self._process.poll() is not None:
+        if self._process is None or has_ended(self._process):
             return None
         self._process.send_signal(getattr(signal, "CTRL_BREAK_EVENT", signal.SIGTERM))
         try:
@@ -132,8 +134,6 @@ class DaemonProcess:
         for name in names:
             with suppress(psutil.NoSuchProcess):
                 processes[name].kill()
-        if "api" in names:
-            self._process.wait()
         eventually(lambda: all(has_ended(processes[name]) for name in names))
         if "api" not in names:
             killed = {processes[name].pid for name in names}
@@ -155,6 +155,10 @@ class DaemonProcess:
         defaults = {"name": "test chip", "wells": ["A1"], "protocol": TINY_PROTOCOL}
         return self.post("/runs", defaults | request)["id"]
 
+    def free_the_rig(self):
+        if run_id := self.get("/health")["rig_taken_by"]:
+            self.http.post(f"/runs/{run_id}/cancel")  # refused if it has just finished
+
     def wait_for(self, run_id, condition):
         """The first status that is in that state, or for which that function is true."""
         holds = condition if callable(condition) else lambda run: run["state"] == condition
@@ -164,6 +168,16 @@ class DaemonProcess:
     def wait_for_rest(self, run_id):
         """Until the run has ended, with its report, or waits for a person."""
         return self.wait_for(run_id, is_at_rest)
+
+
+def problem(response, status):
+    """The body of a refusal, checked for its status and its shape."""
+    assert response.status_code == status, response.text
+    assert response.headers["content-type"] == "application/problem+json"
+    body = response.json()
+    assert body.keys() == {"type", "title", "status", "detail", "code", "remedy"}
+    assert body["status"] == status
+    return body
 
 
 def _answer(response):

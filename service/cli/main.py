@@ -5,7 +5,7 @@ import sys
 import typer
 
 from acquisition.errors import NemascopeError
-from service.cli import analysis, control, demo, rig, serve, statistics, training, verify
+from service.cli import analysis, control, demo, rig, serve, statistics, training, transfer, verify
 
 app = typer.Typer(
     help="Trap, image and measure C. elegans, through to EC10 and LOAEL.",
@@ -19,6 +19,7 @@ app.add_typer(control.commands)
 app.add_typer(rig.commands)
 app.add_typer(analysis.commands)
 app.add_typer(verify.commands)
+app.add_typer(transfer.commands)
 app.add_typer(statistics.commands)
 app.add_typer(training.commands)
 

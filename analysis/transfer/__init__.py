@@ -1,0 +1,1 @@
+"""Gets runs in and out: archive, restore, export and import."""

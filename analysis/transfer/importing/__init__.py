@@ -1,0 +1,1 @@
+"""Turns other programs' pictures into a run folder."""

@@ -1,0 +1,230 @@
+"""Gathers stacks into fields, and settles each field's scale and orientation."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from acquisition.config.chip import Chip
+from acquisition.config.protocol import Channel
+from acquisition.errors import InputError
+from acquisition.store.records import (
+    Affine,
+    FieldKey,
+    FieldLayout,
+    FieldRecord,
+    FrameRecord,
+    Plane,
+    nominal_pixel_to_well,
+)
+from analysis.transfer.importing.axes import arrange, channel_roles
+from analysis.transfer.importing.names import find_place
+from analysis.transfer.importing.source import (
+    ImportOptions,
+    PlaneReader,
+    Side,
+    SourceImage,
+    ask,
+)
+
+_PLAUSIBLE_PIXEL_UM = (0.02, 20.0)
+_UNCALIBRATED_UM = 1.0  # what most programs write when they do not know
+_TURNS: dict[Side, tuple[tuple[int, int], tuple[int, int]]] = {
+    "right": ((1, 0), (0, 1)),
+    "left": ((-1, 0), (0, -1)),
+    "bottom": ((0, 1), (-1, 0)),
+    "top": ((0, -1), (1, 0)),
+}
+
+
+class SourcePlane(NamedTuple):
+    image: SourceImage
+    read: PlaneReader
+
+
+@dataclass(frozen=True)
+class PlannedField:
+    record: FieldRecord
+    """With checksums only if it was exported from a run."""
+    planes: dict[Plane, SourcePlane]
+
+    @property
+    def source(self) -> SourceImage:
+        return next(iter(self.planes.values())).image
+
+
+class _Found(NamedTuple):
+    """`t` and `z` are the number in the file's name, if any, and then the index in its stack."""
+
+    t: tuple[int, int]
+    channel: Channel
+    z: tuple[int, int]
+
+
+def plan_fields(
+    images: Iterable[SourceImage], chip: Chip, options: ImportOptions
+) -> list[PlannedField]:
+    fields: dict[FieldKey, PlannedField] = {}
+    stacks: dict[FieldKey, list[tuple[SourceImage, dict[str, str]]]] = defaultdict(list)
+    wanted = {chip.well_name(well) for well in options.wells} or set(chip.wells)
+    for image in images:
+        if image.provenance is not None:
+            _add(fields, _exported_field(image, image.provenance.field, chip))
+            continue
+        place = find_place(image, options.pattern)
+        stacks[FieldKey(_well(image, place["well"], chip), int(place["field"]))].append(
+            (image, place)
+        )
+    numbers = {key.field for key in stacks}
+    first = int(chip.fields_per_well in numbers and 0 not in numbers)  # 1 to 5 is 0 to 4
+    for key, parts in stacks.items():
+        if key.well in wanted:
+            _add(
+                fields, _foreign_field(key._replace(field=key.field - first), parts, chip, options)
+            )
+    return [
+        fields[key] for key in sorted(fields, key=lambda k: k.plate_order) if key.well in wanted
+    ]
+
+
+def _well(image: SourceImage, typed: str, chip: Chip) -> str:
+    try:
+        return chip.well_name(typed)
+    except InputError as error:
+        remedy = f"{error.remedy} Check --chip and --pattern."
+        raise InputError(error.code, f"{image}: {error.message}", remedy) from error
+
+
+def _add(fields: dict[FieldKey, PlannedField], field: PlannedField) -> None:
+    if (other := fields.setdefault(field.record.key, field)) is not field:
+        raise _clash(field.record.key, other.source, field.source)
+
+
+def _clash(key: FieldKey, one: SourceImage, other: SourceImage) -> InputError:
+    return InputError(
+        "duplicate_field",
+        f"Both {one} and {other} hold the same planes of field {key}.",
+        "Import one chip at a time. If the names tell these apart, give a --pattern with "
+        "{field}, {channel}, {t} or {z}.",
+    )
+
+
+def _check_key(key: FieldKey, image: SourceImage, chip: Chip) -> None:
+    if key.well not in chip.wells or not 0 <= key.field < chip.fields_per_well:
+        raise InputError(
+            "unknown_field",
+            f"{image} is field {key}, which chip {chip.name} does not have.",
+            f"Its wells have {chip.fields_per_well} fields. Check --chip and --pattern.",
+        )
+
+
+def _exported_field(image: SourceImage, record: FieldRecord, chip: Chip) -> PlannedField:
+    _check_key(record.key, image, chip)
+    sizes, planes = arrange(image, None)
+    acquired = [frame.plane for frame in record.frames]
+    if (*sizes, *image.plane_shape) != record.layout.shape or not set(acquired) <= set(planes):
+        raise changed_since_export(image)
+    return PlannedField(record, {plane: SourcePlane(image, planes[plane]) for plane in acquired})
+
+
+def changed_since_export(image: SourceImage) -> InputError:
+    return InputError(
+        "image_damaged", f"{image} no longer matches its checksums.", "Export the field again."
+    )
+
+
+def _foreign_field(
+    key: FieldKey,
+    parts: list[tuple[SourceImage, dict[str, str]]],
+    chip: Chip,
+    options: ImportOptions,
+) -> PlannedField:
+    found: dict[_Found, SourcePlane] = {}
+    slices: set[tuple[int, int]] = set()
+    for image, place in parts:
+        _check_key(key, image, chip)
+        sizes, planes = arrange(image, options.axes)
+        roles = channel_roles(image, sizes.c, place.get("channel"), options.channels)
+        named_t, named_z = int(place.get("t", 0)), int(place.get("z", 0))
+        slices.update((named_z, z) for z in range(sizes.z) if any(roles))
+        for (t, c, z), read in planes.items():
+            if (role := roles[c]) is not None:
+                if (index := _Found((named_t, t), role, (named_z, z))) in found:
+                    raise _clash(key, found[index].image, image)
+                found[index] = SourcePlane(image, read)
+    times = sorted({index.t for index in found if index.channel == "brightfield"})
+    if not times:
+        raise InputError(
+            "no_brightfield",
+            f"Field {key}, from {parts[0][0]}, has no brightfield.",
+            "Check --channels.",
+        )
+    gfp_times = {index.t for index in found if index.channel == "gfp"}
+    if len(gfp_times) == 1 and _images(found, "gfp")[0] not in _images(found, "brightfield"):
+        # A lone GFP stack in a file of its own is put where a run has it: last.
+        found = {i._replace(t=times[-1]) if i.channel == "gfp" else i: p for i, p in found.items()}
+    times, depths = sorted({index.t for index in found}), sorted(slices)
+    channels: tuple[Channel, ...] = ("brightfield", "gfp") if gfp_times else ("brightfield",)
+    sources = {
+        Plane(times.index(i.t), channels.index(i.channel), depths.index(i.z)): plane
+        for i, plane in sorted(found.items(), key=lambda entry: entry[0])
+    }
+    image = _images(found, "brightfield")[0]
+    for other, _ in found.values():
+        if other.plane_shape != image.plane_shape:
+            raise InputError("image_sizes_differ", f"{image} and {other} differ in size.")
+    layout = FieldLayout(
+        time_points=len(times),
+        channels=channels,
+        slices=len(depths),
+        height_px=image.plane_shape[0],
+        width_px=image.plane_shape[1],
+        pixel_size_um=options.pixel_size_um or _pixel_size_um(image),
+        z_step_um=(options.z_step_um or image.z_step_um) if len(depths) > 1 else None,
+        interval_s=(options.interval_s or image.interval_s) if len(times) > 1 else None,
+    )
+    record = FieldRecord(
+        **key._asdict(),
+        layout=layout,
+        pixel_to_well_um=_pixel_to_well(key, layout, chip, _narrow_end(image, chip, options)),
+        frames=tuple(FrameRecord(plane=plane) for plane in sources),
+    )
+    return PlannedField(record, sources)
+
+
+def _images(found: dict[_Found, SourcePlane], channel: Channel) -> list[SourceImage]:
+    return [plane.image for index, plane in found.items() if index.channel == channel]
+
+
+def _pixel_size_um(image: SourceImage) -> float:
+    x_um, y_um = image.pixel_size_um
+    if x_um is None or y_um is None:
+        doubt = "It does not say"
+    elif abs(x_um - y_um) > 1e-3 * x_um:
+        doubt = f"It says {x_um:g} by {y_um:g} µm, which is not square"
+    elif x_um == _UNCALIBRATED_UM or not _PLAUSIBLE_PIXEL_UM[0] <= x_um <= _PLAUSIBLE_PIXEL_UM[1]:
+        doubt = f"It says {x_um:g} µm, as uncalibrated files do"
+    else:
+        return x_um
+    raise ask("pixel_size_um", f"What is the pixel size of {image}, in µm? {doubt}.", "0.425")
+
+
+def _narrow_end(image: SourceImage, chip: Chip, options: ImportOptions) -> Side:
+    """Length and area are the same from either end. Volume is not, since the ceiling steps."""
+    if options.narrow_end is not None:
+        return options.narrow_end
+    if image.plane_shape[0] > image.plane_shape[1] or chip.trap.heights_um is not None:
+        question = f"On which side of {image} are the traps narrowest: right, left, top or bottom?"
+        raise ask("narrow_end", question, "right")
+    return "right"
+
+
+def _pixel_to_well(key: FieldKey, layout: FieldLayout, chip: Chip, narrow_end: Side) -> Affine:
+    nominal = np.array(nominal_pixel_to_well(chip, key.field, layout))
+    middle_px = (np.array([layout.width_px, layout.height_px]) - 1) / 2
+    turned = nominal[:, :2] @ _TURNS[narrow_end]
+    shift_um = nominal[:, 2] + (nominal[:, :2] - turned) @ middle_px
+    x_row, y_row = np.column_stack([turned, shift_um]).tolist()
+    return tuple(x_row), tuple(y_row)

@@ -1,0 +1,39 @@
+"""What an exported field carries, so that importing it again loses nothing."""
+
+import json
+from typing import Any, Self
+
+from acquisition.config.loading import StrictModel
+from acquisition.errors import InputError
+from acquisition.store.records import FieldRecord, RunRecord
+from acquisition.store.run_folder import RunFolder
+
+NAMESPACE = "nemascope/export"
+FORMAT_VERSION = 1
+
+
+class Provenance(StrictModel):
+    format_version: int = FORMAT_VERSION
+    run: RunRecord
+    deviations: tuple[dict[str, Any], ...] = ()
+    field: FieldRecord
+
+    @classmethod
+    def of(cls, run: RunFolder, field: FieldRecord) -> Self:
+        # The rig's settings name this lab's ports and paths, and exports get passed around.
+        changes = {"plate_map": run.plate_map(), "rig": {}, "idempotency_key": None}
+        deviations = tuple(run.journal.entries("deviation"))
+        return cls(run=run.record.model_copy(update=changes), deviations=deviations, field=field)
+
+    @classmethod
+    def parse(cls, text: str, source: str) -> Self:
+        stored = json.loads(text)
+        if stored["format_version"] > FORMAT_VERSION:
+            raise InputError(
+                "newer_format", f"{source} was exported by a later release.", "Upgrade nemascope."
+            )
+        return cls.model_validate(stored)
+
+    def text(self) -> str:
+        """ASCII, so that whatever was typed into a name is legal in XML."""
+        return json.dumps(self.model_dump(mode="json"), separators=(",", ":"))

@@ -107,7 +107,7 @@ def _longest_path(skeleton: Mask) -> tuple[Points, float]:
 
 
 def _without_veer(path: Points, depth: NDArray[Any], factor: int) -> Points:
-    """At a blunt end a skeleton turns off into a corner, where it climbs steeply out of the edge."""
+    """Drops the start of a skeleton that comes out of a corner, where the depth climbs steeply."""
     if not len(path):
         return path
     radii_px = _sample(depth, path)

@@ -8,6 +8,7 @@ import pytest
 from acquisition.config.plate_map import PlateMapEntry
 from acquisition.store.records import FieldKey
 from acquisition.store.run_folder import RunFolder
+from analysis.network.model_file import SHIPPED_WEIGHTS
 from analysis.results import RunResults
 from tests.support.fields import analyze_by_truth, draw_scene, land_scene
 from tests.support.runs import create_run
@@ -48,3 +49,12 @@ def results(tmp_path, tmp_path_factory):
 def unanalyzed(results):
     shutil.rmtree(results.folder.parent)
     return RunFolder(results.run.path)
+
+
+def renamed_model(folder, name):
+    """The shipped network in a file with another hash."""
+    from analysis.network.storage import load_network, save_network
+
+    network, record = load_network(SHIPPED_WEIGHTS)
+    save_network(network, record.model_copy(update={"name": name}), folder / f"{name}.safetensors")
+    return folder / f"{name}.safetensors"

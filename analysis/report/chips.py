@@ -34,6 +34,7 @@ class ChipSummary(StrictModel):
     failed_fields: dict[str, str]
     analysis_version: int
     model: ModelInfo | None
+    granule_threshold_counts: int | None
     software: dict[str, str]
     """At the time of the run."""
     sha256: dict[str, str]
@@ -84,6 +85,7 @@ def read_chip(results: RunResults, number: int) -> ChipData:
         failed_fields={str(key): why for key, why in failed.items()},
         analysis_version=results.version,
         model=results.model,
+        granule_threshold_counts=results.fluorescence_threshold(),
         software=record.software,
         sha256={name: sha256(data).hexdigest() for name, data in hashed.items() if data},
         traps=traps,

@@ -71,6 +71,8 @@ def _check_poolable(chips: Sequence[ChipData]) -> None:
 def _write(chips: Sequence[ChipData], folder: Path) -> Path:
     findings = find(chips)
     files = {name: csv_text(table) for name, table in report_tables(findings).items()}
+    for name in ("estimates.csv", "prism.csv"):
+        files[name] = "\ufeff" + files[name]  # without it Excel garbles µ
     files["summary.json"] = findings.summary.model_dump_json(indent=1)
     files[REPORT_NAME] = render_page(findings)  # last, so that its tables are there when it is
     with storing(folder):

@@ -47,12 +47,12 @@ class CurveUncertainty:
     def rss_rise(self, fraction: float) -> float:
         """How far the residual sum of squares rises at the 95 % limits of an effective dose."""
         gradient = np.array([0, 0, 1, -logit(fraction) / self._curve.slope])
-        weights = gradient[self._free] @ self._influence
-        return self._margin(weights) ** 2 / float(weights @ weights)
+        return self._unit_margin(gradient[self._free] @ self._influence) ** 2
 
     def band(self, doses: Floats) -> Floats:
         """Half the width of the curve's pointwise 95 % band."""
-        return np.array([self._margin(row) for row in self._gradients(doses) @ self._influence])
+        weights = self._gradients(doses) @ self._influence
+        return np.array([self._unit_margin(row) * np.linalg.norm(row) for row in weights])
 
     def _gradients(self, doses: Floats) -> Floats:
         """By start, end, log EC50 and log slope."""
@@ -70,9 +70,9 @@ class CurveUncertainty:
         gains = np.where(left > 1e-6, np.maximum(left, 1e-6) ** -0.5, 0)
         return _ChipTerm(rows, (axes * gains) @ axes.T)
 
-    def _margin(self, weights: Floats) -> float:
-        """For the estimate `weights @ responses`."""
-        squared_length = float(weights @ weights)
+    def _unit_margin(self, weights: Floats) -> float:
+        """For the estimate `weights @ responses`, with the weights scaled to length 1."""
+        weights = weights / (np.linalg.norm(weights) or 1)
         contrasts = np.zeros((len(self._chips), len(weights)))
         direction = self._basis.T @ weights
         for contrast, chip in zip(contrasts, self._chips, strict=True):
@@ -80,11 +80,11 @@ class CurveUncertainty:
         contrasts -= contrasts @ self._basis @ self._basis.T
         overlap = contrasts @ contrasts.T
         expected = float(np.trace(overlap))
-        well_variance = self._residuals @ self._residuals / self._df * squared_length
+        well_variance = self._residuals @ self._residuals / self._df
         by_wells = float(stdtrit(self._df, 0.975) * np.sqrt(well_variance))
-        if expected <= 1e-6 * squared_length:  # one chip, or chips that say nothing of one another
+        if expected <= 1e-6:  # one chip, or chips that say nothing of one another
             return by_wells
-        variance = np.sum((contrasts @ self._residuals) ** 2) * squared_length / expected
+        variance = np.sum((contrasts @ self._residuals) ** 2) / expected
         by_chips = float(stdtrit(expected**2 / np.sum(overlap**2), 0.975) * np.sqrt(variance))
         # A few chips can agree by luck, far more closely than their own wells allow.
         return max(by_chips, by_wells / 2)

@@ -134,7 +134,7 @@ def _stack_file(
     planes, plane_bytes = layout.shape[:3], 2 * plane_shape[0] * plane_shape[1]
     acquired = {f"{name} time points": record.time_indices(name) for name in layout.channels}
     names, colors = zip(*(_CHANNELS[channel] for channel in layout.channels), strict=True)
-    metadata = {
+    metadata: dict[str, Any] = {
         "axes": "TCZYX",
         "Channel": {"Name": names, "Color": colors},
         "Plane": _plane_metadata(record),
@@ -145,7 +145,7 @@ def _stack_file(
     if layout.interval_s:
         metadata |= {"TimeIncrement": layout.interval_s, "TimeIncrementUnit": "s"}
     with _whole_or_absent(stem.with_name(f"{stem.name}.ome.tif")) as draft:
-        offset, _ = tifffile.imwrite(
+        placed = tifffile.imwrite(
             draft,
             shape=(*planes, *plane_shape),
             dtype="<u2",
@@ -153,6 +153,9 @@ def _stack_file(
             returnoffset=True,
             **_calibration(stem.name, layout, metadata),
         )
+
+        assert placed is not None
+        offset, _ = placed
 
         def write(plane: Plane, pixels: Pixels) -> None:
             with draft.open("r+b") as file:

@@ -21,7 +21,7 @@ class Provenance(StrictModel):
     @classmethod
     def of(cls, run: RunFolder, field: FieldRecord) -> Self:
         # The rig's settings name this lab's ports and paths, and exports get passed around.
-        changes = {"plate_map": run.plate_map(), "rig": {}, "idempotency_key": None}
+        changes: dict[str, Any] = {"plate_map": run.plate_map(), "rig": {}, "idempotency_key": None}
         deviations = tuple(run.journal.entries("deviation"))
         return cls(run=run.record.model_copy(update=changes), deviations=deviations, field=field)
 

@@ -16,7 +16,7 @@ from acquisition.store.records import FieldKey
 from acquisition.store.states import State
 from service.api.context import Actor, TheCaller, TheDaemon, TheRun
 from service.api.downloads import json_response
-from service.daemon.run_status import RunStatus, RunSummary, with_live_progress, with_live_status
+from service.daemon.run_status import RunStatus, RunSummary, with_live_progress
 
 router = APIRouter(prefix="/runs", tags=["runs"])
 
@@ -101,7 +101,7 @@ def list_runs(daemon: TheDaemon, wanted: Annotated[RunFilter, Query()]) -> Respo
 async def get_run(daemon: TheDaemon, run_id: str) -> Response:
     """Served from memory, so it may be polled."""
     status = daemon.catalog.cached(run_id) or await run_in_threadpool(daemon.catalog.read, run_id)
-    status = with_live_status(status, daemon.rig_link.snapshot)
+    status = daemon.with_live_news(status)
     return json_response(status.model_dump_json())
 
 

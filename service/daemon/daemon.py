@@ -26,6 +26,8 @@ from service.daemon.run_status import RunStatus, RunSummary, with_live_status
 from service.daemon.webhook import Webhook
 from service.records.database import open_records, service_folder
 from service.records.tokens import Tokens
+from service.settings import UploadSettings
+from service.uploads import Uploader
 
 log = logging.getLogger(__name__)
 
@@ -36,11 +38,18 @@ _SLOWEST_FIELD_FACTOR = 10  # over its estimate, which leaves room for retakes a
 class Daemon:
     """A context manager: its processes run while it is entered. Safe to use from any thread."""
 
-    def __init__(self, rig: Rig, data_dir: Path, webhook_url: str | None = None) -> None:
+    def __init__(
+        self,
+        rig: Rig,
+        data_dir: Path,
+        webhook_url: str | None = None,
+        upload: UploadSettings | None = None,
+    ) -> None:
         self.rig = rig
         self.data_dir = data_dir.resolve()
         self._webhook_url = webhook_url
         self._webhook: Webhook | None = None
+        self._uploader = upload and Uploader(self.data_dir, upload, self._is_imaging)
         self._starting_run = threading.Lock()
         self._faults_told_until = utc_now()
         self.on_exit = ExitStack()
@@ -75,6 +84,9 @@ class Daemon:
             stack.callback(self.rig_link.stop)
             self.rig_link.start()
             self._keeper.start()
+            if self._uploader:
+                stack.callback(self._uploader.stop)
+                self._uploader.start()
             self.on_exit = stack.pop_all()
         return self
 
@@ -124,7 +136,13 @@ class Daemon:
         )
 
     def status(self, run_id: str) -> RunStatus:
-        return with_live_status(self.catalog.current(run_id), self.rig_link.snapshot)
+        return self.with_live_news(self.catalog.current(run_id))
+
+    def with_live_news(self, status: RunStatus) -> RunStatus:
+        """Adds what the rig and the uploader know, from memory."""
+        if self._uploader:
+            status = status.model_copy(update={"upload": self._uploader.progress(status.id)})
+        return with_live_status(status, self.rig_link.snapshot)
 
     def start_run(self, request: RunRequest, actor: str, idempotency_key: str | None) -> RunStatus:
         with self._starting_run:
@@ -177,8 +195,14 @@ class Daemon:
                 "Name another folder with --data.",
             )
 
+    def _is_imaging(self) -> bool:
+        snapshot = self.rig_link.snapshot
+        return bool(snapshot and snapshot.run and snapshot.run.state in ("aligning", "imaging"))
+
     def _on_read(self, before: RunSummary | None, status: RunStatus) -> None:
         self._keeper.follow(status)
+        if self._uploader:
+            self._uploader.notice(status.id)
         if before is None:
             return
         if status.state != before.state:

@@ -13,6 +13,7 @@ from acquisition.store.records import FieldKey
 from acquisition.store.run_folder import RunFolder
 from acquisition.store.states import ACTION_STATES, Action, State
 from analysis.results.versions import AnalysisVersion, version_numbers
+from service.uploads import UploadProgress
 
 ReportState = Literal["none", "due", "ready", "failed"]
 _MAX_FAULTS = 50
@@ -87,6 +88,8 @@ class RunStatus(RunSummary):
     """What put the run in its state, where that was no person's wish."""
     pressure: PressureSnapshot | None = None
     """Live, while the rig holds this run's chip."""
+    upload: UploadProgress | None = None
+    """Empty unless the daemon was given a place to upload to."""
     wells: list[WellStatus]
     flagged_fields: list[FlaggedField]
     failed_fields: list[FailedField]

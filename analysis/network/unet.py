@@ -46,8 +46,7 @@ class TransformerLayer(nn.Module):
         projected = self.project(tokens).unflatten(2, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
         attended = functional.scaled_dot_product_attention(*projected.unbind())
         tokens = tokens + self.merge(attended.transpose(1, 2).flatten(2))
-        change: Tensor = self.feed_forward(tokens)
-        return tokens + change
+        return torch.add(tokens, self.feed_forward(tokens))
 
 
 class PoolingClassifier(nn.Module):

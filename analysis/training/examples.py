@@ -41,7 +41,7 @@ class Example:
 
 def class_of_mask(mask: NDArray[np.bool_]) -> TrapClass:
     """Full if some worm touches neither end of the picture."""
-    occupied = mask.any(axis=0)
+    occupied = np.asarray(mask.any(axis=0))
     if not occupied.any():
         return "empty"
     gaps = np.flatnonzero(~occupied)

@@ -101,21 +101,25 @@ def _pair_files(folder: Path) -> list[tuple[Path, Path]]:
     return [(images[name], masks[name]) for name in images]
 
 
-def _read_stack(path: Path) -> NDArray[Any]:
+def _read_stack(path: Path, *, is_mask: bool = False) -> NDArray[Any]:
     if path.suffix.lower() != ".png":
         return read_trap_tiff(path)
     try:
-        plane = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_ANYDEPTH)
+        pixels = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_UNCHANGED)
     except (OSError, cv2.error):
-        plane = None
-    if plane is None:
+        pixels = None
+    if pixels is None:
         raise InputError("bad_image", f"Could not read {path} as a PNG.")
-    return plane[None].astype(np.float32)
+    channels = np.atleast_3d(pixels)
+    # A mask painted on a layer of its own is whatever is not transparent.
+    if is_mask and channels.shape[2] == 4 and np.ptp(channels[..., 3]):
+        return channels[None, ..., 3].astype(np.float32)
+    return np.asarray(channels[None, ..., :3].mean(axis=3, dtype=np.float32))
 
 
 def _read_mask(path: Path) -> NDArray[np.bool_]:
     """The worm is what differs from the border: editors save it as white on black, or reversed."""
-    stack = _read_stack(path)
+    stack = _read_stack(path, is_mask=True)
     if len(stack) > 1:
         raise InputError("bad_mask", f"{path} has {len(stack)} planes.", "A mask has one.")
     border = np.concatenate([stack[0, [0, -1]].ravel(), stack[0][:, [0, -1]].ravel()])

@@ -32,7 +32,7 @@ _LABELS_PER_SIMULATED = 6
 class Outcome:
     model: Path
     evaluation: Evaluation | None
-    """On the held-out labels. Its first model is the new one, and its second the one it began as."""
+    """On the held-out labels. Its first model is the new one, and its second the starting one."""
 
 
 def train(

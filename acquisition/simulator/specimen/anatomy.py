@@ -6,10 +6,12 @@ import cv2
 import numpy as np
 
 from acquisition.simulator.specimen.appearance import Appearance
-from acquisition.simulator.specimen.texture import Grid, Plane, ramp, ridge
+from acquisition.simulator.specimen.texture import Distances, Grid, Plane, ramp, ridge
 from acquisition.simulator.specimen.worm import Worm, wave
 
 _GRAVID_LENGTH_UM = 800.0
+_MEAN_FLUORESCENCE = 0.21
+"""It makes the gut's granules about 1."""
 
 
 @dataclass(frozen=True)
@@ -88,9 +90,11 @@ class _Painter:
             height = thickness * (0.3 * self.radius_um) + 1.5 * inside + density
             self._add_relief(density, height + 0.25 * grain * inside)
 
-        # Spots have the same size and spacing in any worm, so shrinking leaves the mean unchanged.
         spots = ramp(grid.noise(rng, 3.0) - 0.9, 0.8)
-        fluorescence = (0.1 * inside + gut * inside * (0.12 + 0.8 * spots)) * float(self.worm.glow)
+        fluorescence = inside * (0.1 + gut * (0.12 + 0.8 * spots))
+        # Set outright, so that a worm's size has no effect on its mean brightness.
+        mean = _MEAN_FLUORESCENCE * self.worm.glow * rng.lognormal(0, 0.02)
+        fluorescence *= mean * inside.sum() / max(fluorescence.sum(), 1e-9)
         return StraightWorm(grid, density, fluorescence, self.depth_um)
 
     def _gut(self, blotches: Plane) -> tuple[Plane, Plane]:
@@ -151,7 +155,7 @@ class _Painter:
         grinder = 1.5 * ridge(along - 0.9, 0.02) * ridge(off_axis_um, 3.0)
         density[index] += self.look.pharynx * (fill + lines + grinder)
 
-    def _add_outline(self, density: Plane, girth: Plane) -> None:
+    def _add_outline(self, density: Plane, girth: Distances) -> None:
         look, grid, depth_um = self.look, self.grid, self.depth_um
         unevenness = np.where(grid.y_um > 0, self.wave(50, 600), self.wave(50, 600))
         strength = np.maximum(1 + look.outline_unevenness * unevenness, 0.15) * (0.7 + 0.3 * girth)

@@ -2,12 +2,14 @@
 
 from dataclasses import dataclass
 from functools import cache
+from typing import Any
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 Plane = NDArray[np.float32]
+Distances = NDArray[np.floating[Any]]
 
 _TILE_PX = 512
 _TILE_GRAIN_PX = 3.0
@@ -20,13 +22,13 @@ def _noise_tile() -> Plane:
     return np.asarray(smooth[8:-8, 8:-8] / smooth.std(), np.float32)
 
 
-def ridge(distance: Plane, width: float | Plane) -> Plane:
+def ridge(distance: Distances, width: float | Distances) -> Plane:
     """A soft line of height 1 where `distance` is 0."""
     # The cap keeps clear of subnormal floats, which are slow.
     return np.asarray(np.exp(-np.minimum(np.square(distance / width), 20)), np.float32)
 
 
-def ramp(distance: Plane, width: float | Plane) -> Plane:
+def ramp(distance: Distances, width: float) -> Plane:
     """Rises from 0 to 1 over `width`, centred where `distance` is 0."""
     return np.asarray(np.clip(distance / width + 0.5, 0, 1), np.float32)
 
@@ -62,7 +64,7 @@ class Grid:
         rows = slice(*self.y_um[:, 0].searchsorted(np.array([top_um, bottom_um], np.float32)))
         return (rows, columns), Grid(self.x_um[:, columns], self.y_um[rows], self.pixel_um)
 
-    def line(self, distance_um: Plane, width_um: float) -> Plane:
+    def line(self, distance_um: Distances, width_um: float) -> Plane:
         """A ridge as pixels see it: when they are coarse it is wider and fainter."""
         seen_um = float(np.hypot(width_um, 0.45 * self.pixel_um))
         return ridge(distance_um, seen_um) * (width_um / seen_um)

@@ -150,5 +150,5 @@ def pose_worm(
 
 def _smooth(values: Curve, reach: int) -> Curve:
     kernel = np.hanning(2 * reach + 1)
-    padded = np.pad(values, reach, mode="edge")
+    padded = np.pad(values, reach, mode="reflect")
     return np.asarray(np.convolve(padded, kernel / kernel.sum(), mode="valid"), float)

@@ -58,7 +58,7 @@ def photograph(
     enlarging = int(rng.choice([cv2.INTER_LINEAR, cv2.INTER_CUBIC]))
 
     stack = []
-    for offset_um in offsets_um:
+    for offset_um in offsets_um.tolist():
         plane = blur(light, float(np.hypot(defocus_sigma_um(offset_um), softness_um)) / sensor_um)
         if detail := float(np.clip(sharpening + fringe_per_um * offset_um, -0.8, 2)):
             plane += detail * (plane - blur(plane, max(2.0 / sensor_um, 0.8)))

@@ -1,0 +1,72 @@
+import numpy as np
+import pytest
+
+from analysis.network.model_file import Architecture
+from analysis.training.augment import draw_sample
+from analysis.training.examples import Example, class_of_mask
+from analysis.training.recipe import FINETUNING, Recipe
+from analysis.training.simulated.scenes import is_held_out, random_appearance
+from analysis.training.simulated.stream import simulated_epoch
+from tests.support.simulated_traps import held_out_trap
+
+FAST = Architecture.of_preset("fast")
+
+
+def silhouette(trap_class):
+    """A picture that is its own mask."""
+    mask = held_out_trap(0, 1.7, trap_class=trap_class).mask
+    return Example.of(np.stack([mask] * 3), mask, trap_class, 1.7, FAST)
+
+
+def test_picture_mask_and_class_stay_together_in_every_window():
+    rng, example, seen = np.random.default_rng(0), silhouette("full"), set()
+    for _ in range(60):
+        sample = draw_sample(rng, example, FINETUNING, FAST)
+        seen.add(sample.trap_class)
+        if sample.coverage.any():
+            assert np.corrcoef(sample.planes[1].ravel(), sample.coverage.ravel())[0, 1] > 0.99
+        if sample.trap_class == "full":
+            assert sample.coverage.max() > 0.5
+    assert seen == {"full", "partial", "empty"}
+
+
+def test_the_published_recipe_learns_outlines_from_whole_full_worms_only():
+    rng = np.random.default_rng(0)
+    full = draw_sample(rng, silhouette("full"), Recipe(), FAST)
+    assert full.coverage.shape == (192, 2528)
+    assert draw_sample(rng, silhouette("partial"), Recipe(), FAST).coverage is None
+
+
+def test_the_learning_rate_restarts_after_10_30_and_70_epochs():
+    rates = [Recipe().learning_rate_at(epoch, 0) for epoch in (0, 5, 9.999, 10, 20, 30, 70)]
+    assert rates == pytest.approx([2e-4, 1e-4, 0, 2e-4, 1e-4, 2e-4, 2e-4], abs=1e-9)
+
+
+def test_a_timed_decay_reaches_zero_when_the_time_is_up():
+    recipe = Recipe(schedule="decay", minutes=1)
+    assert [recipe.learning_rate_at(1, seconds) for seconds in (10, 60)] == [2e-4, 0]
+
+
+@pytest.mark.parametrize(
+    ("row", "expected"),
+    [
+        ("....", "empty"),
+        (".##.", "full"),
+        ("##..", "partial"),
+        ("####", "partial"),
+        ("#.#.", "full"),
+    ],
+)
+def test_class_of_mask(row, expected):
+    assert class_of_mask(np.array([list(row)]) == "#") == expected
+
+
+def test_training_never_draws_a_held_out_look():
+    rng = np.random.default_rng(0)
+    assert not any(is_held_out(random_appearance(rng, coarse=False)) for _ in range(300))
+
+
+def test_simulated_epochs_repeat_by_seed_and_differ_from_each_other():
+    first, again, second = (simulated_epoch(FAST, 1, 0, epoch)[0] for epoch in (0, 0, 1))
+    assert np.array_equal(first.planes, again.planes)
+    assert not np.array_equal(first.planes, second.planes)

@@ -1,0 +1,83 @@
+import json
+
+import pandas as pd
+import pytest
+from scipy import ndimage
+from typer.testing import CliRunner
+
+from acquisition.errors import InputError
+from analysis.network.model_file import SHIPPED_WEIGHTS, read_model_info
+from service.cli.main import app
+from tests.support.label_folders import PIXEL_UM, write_labels
+
+
+def run(*arguments):
+    result = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+    assert result.exit_code == 0
+    return result.stdout
+
+
+@pytest.fixture(scope="module")
+def labels(tmp_path_factory):
+    """From a laboratory that draws its outlines 5 µm outside the body."""
+    folder = tmp_path_factory.mktemp("labels") / "lab"
+    write_labels(folder, ["full"] * 8, lambda mask: ndimage.binary_dilation(mask, iterations=3))
+    return folder, "--pixel-size-um", PIXEL_UM, "--rig", "bench"
+
+
+def test_finetuning_learns_the_labs_outlines_and_is_tested_on_other_worms(labels, tmp_path):
+    out = tmp_path / "adapted"
+    assert "Held out: 2 traps" in run("finetune", *labels, "--out", out, "--epochs", 20)
+    model = out / "model.safetensors"
+    summary = json.loads((out / "evaluation" / "summary.json").read_text())
+    assert summary["comparison"]["mean_dice_gain"] > 0.02
+    info = read_model_info(model)
+    assert (info.name, info.evaluated_on_rigs) == ("adapted", ("bench",))
+    assert summary["models"][0]["model"]["sha256"] == info.sha256
+
+    text = run("evaluate", *labels, "--out", tmp_path, "--against", model)
+    assert "6 more were trained on" in text
+    assert "Wilcoxon" in text
+    assert len(pd.read_csv(tmp_path / "traps.csv")) == 4
+    assert (tmp_path / "worst.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_evaluate_marks_a_copy_and_leaves_the_model(labels, tmp_path):
+    before = read_model_info(SHIPPED_WEIGHTS)
+    run("evaluate", *labels, "--out", tmp_path, "--save-as", tmp_path / "checked.safetensors")
+    assert read_model_info(tmp_path / "checked.safetensors").evaluated_on_rigs == ("bench",)
+    assert read_model_info(SHIPPED_WEIGHTS) == before
+
+
+def test_train_on_labels(labels, tmp_path):
+    assert "Held out: 1 traps" in run("train", *labels, "--out", tmp_path, "--epochs", 1)
+    assert pd.read_csv(tmp_path / "epochs.csv")["validation_score"].notna().all()
+
+
+def test_train_on_simulated_traps_and_resume(tmp_path):
+    command = ("train", "--simulate", 1, "--planes", 1, "--window-um", 200, "--out", tmp_path)
+    run(*command, "--epochs", 1)
+    run(*command, "--epochs", 2, "--resume")
+    assert list(pd.read_csv(tmp_path / "epochs.csv")["epoch"]) == [1, 2]
+    assert read_model_info(tmp_path / "model.safetensors").planes == 1
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ((), "either folders of labels or --simulate"),
+        (("--simulate", 1, "--planes", 2), "planes must be odd"),
+        (("--simulate", 1, "--learning-rate", "nan"), "learning_rate"),
+        (("nowhere",), "is not a folder"),
+    ],
+)
+def test_bad_settings_are_named(tmp_path, arguments, cause):
+    with pytest.raises(InputError, match=cause):
+        run("train", "--out", tmp_path, *arguments)
+
+
+def test_too_few_labels_are_refused_before_anything_is_written(tmp_path):
+    write_labels(tmp_path / "lab", ["full", "empty"])
+    with pytest.raises(InputError, match="at least 5"):
+        run("finetune", tmp_path / "lab", "--pixel-size-um", PIXEL_UM, "--out", tmp_path / "out")
+    assert not (tmp_path / "out").exists()

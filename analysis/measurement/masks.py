@@ -58,7 +58,7 @@ def outline_of(mask: Mask) -> NDArray[np.float64]:
     border = max(contours, key=len)[:, 0] / 2
     rounded = np.mean([np.roll(border, shift, axis=0) for shift in range(-2, 3)], axis=0)
     corners = cv2.approxPolyDP(rounded.astype(np.float32), _OUTLINE_TOLERANCE_PX, closed=True)
-    return np.asarray(corners[:, 0], float) + np.array([columns.start, rows.start])
+    return np.asarray(corners[:, 0] + np.array([columns.start, rows.start]), float)
 
 
 def fill_outline(points: ArrayLike, shape: tuple[int, int]) -> Mask:

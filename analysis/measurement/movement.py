@@ -22,7 +22,7 @@ def has_moved(time_lapse: Pixels, mask: Mask, pixel_size_um: float) -> bool:
     if len(time_lapse) < 2 or not body.any() or body.all():
         return False
     *earlier, last = (
-        cv2.GaussianBlur(np.float32(picture / max(picture.mean(), 1)), (0, 0), sigma_px)
+        cv2.GaussianBlur(picture / max(picture.mean(), 1), (0, 0), sigma_px)
         for picture in time_lapse
     )
     pattern = last[body].var()

@@ -52,7 +52,7 @@ def refine_traps(chip: Chip, record: FieldRecord, plane: Pixels) -> list[TrapCro
     near = np.abs(shifts - shifts[shift]) <= own_reach
     offsets_um = shifts[near][scores[:, slope, near].argmax(axis=1)] * step_um
     return [
-        locate_trap(chip, record, trap, np.interp(trap, shown, offsets_um), _SLOPES[slope])
+        locate_trap(chip, record, trap, np.interp(trap, shown, offsets_um), float(_SLOPES[slope]))
         for trap in range(len(crops))
     ]
 

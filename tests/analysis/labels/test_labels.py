@@ -8,8 +8,8 @@ from acquisition.errors import InputError
 from analysis.labels.queue import labelling_queue
 from analysis.labels.reader import labelled_traps
 from analysis.labels.store import Drawing, delete_label, read_label, read_labels, save_label
-from tests.support.analyzed_run import CONTROL, DOSED, EMPTY_TRAP, scenes
 from tests.support.fields import land_scene
+from tests.support.measured_run import CONTROL, DOSED, EMPTY_TRAP, scenes
 
 EMPTY = Drawing(trap_class="empty")
 

@@ -1,3 +1,3 @@
-from tests.support.analyzed_run import results, unanalyzed
+from tests.support.measured_run import results, unanalyzed
 
 __all__ = ["results", "unanalyzed"]

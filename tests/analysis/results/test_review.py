@@ -4,8 +4,8 @@ import pytest
 
 from acquisition.errors import InputError, NotFoundError
 from analysis.results import RunResults
-from tests.support.analyzed_run import CONTROL, DOSED, EMPTY_TRAP, scenes
 from tests.support.fields import analyze_by_truth, land_scene
+from tests.support.measured_run import CONTROL, DOSED, EMPTY_TRAP, scenes
 
 
 def shortened(mask, length_px):

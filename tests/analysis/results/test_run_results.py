@@ -17,8 +17,8 @@ from acquisition.errors import InputError, NotFoundError, StoreError
 from analysis.notebook import open_run
 from analysis.results import RunResults
 from analysis.results.csv_text import csv_text
-from tests.support.analyzed_run import CONTROL, CUT_TRAP, DOSED, EMPTY_TRAP, scenes
 from tests.support.fields import SMALL, analyze_by_truth, camera_affine, land_scene, photograph
+from tests.support.measured_run import CONTROL, CUT_TRAP, DOSED, EMPTY_TRAP, scenes
 
 MEASURES = ["length_um", "area_um2", "volume_um3", "fluorescence_total_per_um2"]
 

@@ -15,8 +15,8 @@ from analysis.results.versions import claim_analysis
 from analysis.worker.batch import analyze_run
 from analysis.worker.cluster import cluster_runner
 from service.cli.main import app
-from tests.support.analyzed_run import CONTROL, DOSED, renamed_model, scenes
 from tests.support.fields import land_scene
+from tests.support.measured_run import CONTROL, DOSED, renamed_model, scenes
 
 
 def analyze(*arguments):

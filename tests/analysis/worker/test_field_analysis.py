@@ -7,8 +7,8 @@ from analysis.results import RunResults
 from analysis.results.versions import AnalysisVersion
 from analysis.worker.field_analysis import analyze_field
 from analysis.worker.models import load_model
-from tests.support.analyzed_run import DOSED, scenes
 from tests.support.fields import analyze_by_truth, land_scene
+from tests.support.measured_run import DOSED, scenes
 from tests.support.runs import CHIP, create_run, land_field, noise_frames
 
 

@@ -13,8 +13,8 @@ from analysis.results.versions import claim_analysis
 from analysis.worker.live import serve_jobs
 from analysis.worker.messages import FieldDone, FieldStarted, Finish, Finished, Ready, Watch
 from analysis.worker.watched_run import MAX_TRIES
-from tests.support.analyzed_run import CONTROL, DOSED, renamed_model, scenes
 from tests.support.fields import land_scene
+from tests.support.measured_run import CONTROL, DOSED, renamed_model, scenes
 
 
 class Link:

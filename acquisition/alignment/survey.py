@@ -31,6 +31,18 @@ Retry = Callable[[Callable[[], None]], None]
 """Runs a step again after a passing device fault."""
 
 
+def _fine_offset_um(index: float) -> float:
+    return FINE_OFFSETS_UM[0] + index * FINE_STEP_UM
+
+
+def _axes_changed() -> DeviceError:
+    return DeviceError(
+        "axes_changed",
+        "The picture does not follow the stage as it did at calibration.",
+        "Check the objective, the camera's mounting and the stage's axes, then calibrate again.",
+    )
+
+
 class Survey:
     def __init__(
         self, microscope: Microscope, chip: Chip, calibration: Calibration, exposure_ms: float
@@ -58,16 +70,16 @@ class Survey:
 
     def _measure(self, well: str, *, prove_rig: bool = False) -> None:
         fiducial = Fiducial.load(self._look)
-        found_um = self._locate(well, fiducial)
+        found_um = self._locate(well, fiducial, stepped=prove_rig)
         if prove_rig:
             self._prove_orientation(found_um, fiducial)
-            found_um = self._prove_z_trigger(found_um, fiducial)
+            self._prove_z_trigger(found_um, fiducial)
         self.pose.add(well, found_um)
 
-    def _locate(self, well: str, fiducial: Fiducial) -> Xyz:
-        at_um, searched = self.pose.fiducial_um(well), False
+    def _locate(self, well: str, fiducial: Fiducial, *, stepped: bool = False) -> Xyz:
+        at_um, searched, centered = self.pose.fiducial_um(well), False, True
         for _ in range(_MAX_SWEEPS):
-            pictures = self._sweep(at_um, FINE_OFFSETS_UM)
+            pictures = self._sweep(at_um, FINE_OFFSETS_UM, stepped=stepped)
             match = fiducial.find(pictures[len(pictures) // 2])
             if match.score < self._rig.alignment.min_match:
                 if searched:
@@ -75,13 +87,15 @@ class Survey:
                 at_um, searched = self._search(well, at_um, fiducial), True
                 continue
             index = focus_index(pictures, match.region)
-            found_um = self._stage_um(at_um, match, FINE_OFFSETS_UM[0] + index * FINE_STEP_UM)
-            centered = math.dist(found_um[:2], at_um[:2]) < _CENTERED_WITHIN_UM
-            if centered and 0 < index < len(pictures) - 1:
-                return found_um
-            # Beyond the sweep's end, focus is at least that far again.
-            overshoot_um = 0.0 if 0 < index < len(pictures) - 1 else found_um[2] - at_um[2]
-            at_um = (found_um[0], found_um[1], found_um[2] + overshoot_um / 2)
+            x_um, y_um, z_um = self._stage_um(at_um, match, _fine_offset_um(index))
+            centered = math.dist((x_um, y_um), at_um[:2]) < _CENTERED_WITHIN_UM
+            in_sweep = 0 < index < len(pictures) - 1
+            if centered and in_sweep:
+                return x_um, y_um, z_um
+            # Focus lies beyond the sweep's end, so the next one is centred a little past it.
+            at_um = (x_um, y_um, z_um if in_sweep else z_um + _fine_offset_um(index) / 2)
+        if not centered or match.score < self._rig.alignment.min_match:
+            raise _axes_changed()  # moving towards the fiducial did not bring it closer
         raise DeviceError(
             "focus_not_found", f"The fiducial of {well} came to no clear focus.", RESEAT_CHIP
         )
@@ -121,27 +135,19 @@ class Survey:
             )
         seen_um = self._stage_um((x_um, y_um, z_um), fiducial.find(picture), 0.0)
         if math.dist(seen_um, fiducial_um) > _PROBE_TOLERANCE_UM:
-            raise DeviceError(
-                "axes_changed",
-                "The picture does not follow the stage as it did at calibration.",
-                "Check the objective and the camera's mounting, then calibrate again.",
-            )
+            raise _axes_changed()
 
-    def _prove_z_trigger(self, fiducial_um: Xyz, fiducial: Fiducial) -> Xyz:
-        """Z's read-back cannot show which edge triggers it, but focus must not depend on that."""
+    def _prove_z_trigger(self, fiducial_um: Xyz, fiducial: Fiducial) -> None:
+        """Z's read-back cannot show which edge triggers it. Focus found by stepping can."""
         if not self._microscope.sequences(len(FINE_OFFSETS_UM)):
-            return fiducial_um
-
-        def focus_um(*, stepped: bool) -> float:
-            pictures = self._sweep(fiducial_um, FINE_OFFSETS_UM, stepped=stepped)
-            index = focus_index(pictures, fiducial.find(pictures[len(pictures) // 2]).region)
-            return fiducial_um[2] + FINE_OFFSETS_UM[0] + index * FINE_STEP_UM
-
-        stages, true_um = self._microscope.stages, focus_um(stepped=True)
+            return
+        stages = self._microscope.stages
         for edge in dict.fromkeys((stages.z_trigger_edge, "exposure_end", "exposure_start")):
             stages.z_trigger_edge = edge
-            if abs(focus_um(stepped=False) - true_um) <= _MAX_TRIGGER_ERROR_UM:
-                return fiducial_um[0], fiducial_um[1], true_um
+            pictures = self._sweep(fiducial_um, FINE_OFFSETS_UM)
+            index = focus_index(pictures, fiducial.find(pictures[len(pictures) // 2]).region)
+            if abs(_fine_offset_um(index)) <= _MAX_TRIGGER_ERROR_UM:
+                return
         stages.z_trigger_edge = self._rig.stage.z_trigger_edge
         raise DeviceError(
             "z_trigger_wrong",

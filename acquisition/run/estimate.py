@@ -15,7 +15,7 @@ _DISK_PER_RAW_BYTE = 1.08
 _DISK_PER_FIELD_BYTES = 4 * 2**20
 DISK_RESERVE_BYTES = 256 * 2**20
 """Kept free, so that the journal and the results can still be written."""
-_EXTRA_SWEEPS = 8  # proving the rig, and homing in on the first fiducials
+_EXTRA_SWEEPS = 7  # proving the rig, and homing in on the first fiducials
 
 
 def stack_s(rig: Rig, channel: Channel, exposure_ms: float, slices: int) -> float:

@@ -1,6 +1,5 @@
 """Python devices that a Micro-Manager `.cfg` loads, each a face of the one world."""
 
-import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextvars import ContextVar
@@ -110,7 +109,7 @@ class XYStage(_InWorld, _NeverHomed, XYStageDevice):
 
     def set_position_um(self, x: float, y: float) -> None:
         if self._strikes("driver_hang"):
-            threading.Event().wait()
+            self._world.hung_driver_returns.wait()
         if self._strikes("xy_error"):
             raise RuntimeError("the stage controller reports an error")
         self._reports_idle_early = self._strikes("xy_idle_early")

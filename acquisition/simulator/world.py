@@ -2,6 +2,7 @@
 
 import json
 import math
+import threading
 from collections import deque
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import asdict, dataclass
@@ -63,6 +64,7 @@ class World:
     def __init__(self, settings: SimulatorSettings, chip: Chip, clock: Clock, folder: Path) -> None:
         self.settings, self.clock, self._folder = settings, clock, folder
         self.faults = Faults()
+        self.hung_driver_returns = threading.Event()
         self.exposures: deque[Exposure] = deque(maxlen=1000)
         self.sensor = Sensor(settings.binning, settings.seed)
         self.state = self._map_lasting_state()

@@ -20,6 +20,18 @@ WORKING = {"loading", "aligning", "imaging"}
 SHORT = Protocol(
     fields_per_well=2, z_stack=ZStack(slices=5), time_lapse=TimeLapse(stacks=2), gfp=Gfp()
 )
+COARSE = {
+    "simulator": {"binning": 8},
+    "camera": {"frame_px": (632, 370), "pixel_size_um": 3.4},
+    "calibration": {"frame_px": (632, 370), "pixel_to_stage_um": ((3.4, 0), (0, 3.4))},
+}
+"""A quarter of the pixels of `sim-small`, for tests that need many runs."""
+
+
+def fiducial_position_um(mounted, well):
+    """Where an operator would put the stage to centre that fiducial."""
+    chip_um = mounted.chip.well_origin_um(well) + mounted.chip.fiducial_um
+    return (*mounted.stage_xy_um(chip_um).tolist(), mounted.focus_um(chip_um))
 
 
 def changed_rig(base="sim-small", **changes):

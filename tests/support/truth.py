@@ -1,0 +1,85 @@
+"""Compares stored runs with the simulator's truth."""
+
+import json
+import math
+
+import numpy as np
+
+from acquisition.run.opening import state_folder
+from acquisition.simulator.world import read_lasting_state, read_mounted_chip
+
+
+def logged_exposures(data_dir):
+    """By checksum. Needs `log_exposures` in the rig file."""
+    lines = (state_folder(data_dir) / "exposures.jsonl").read_text().splitlines()
+    return {exposure["checksum"]: exposure for exposure in map(json.loads, lines)}
+
+
+def frame_errors(run, record, exposures):
+    """Every way in which a field's frames are not what and where its record says."""
+    chip, layout, errors = run.record.chip, record.layout, []
+    center_um = chip.well_origin_um(record.well) + chip.field_center_um(record.field)
+    truths = [exposures[checksum] for checksum in record.checksums]
+    if np.any(np.diff([truth["time_s"] for truth in truths]) <= 0):
+        errors.append("frames out of order")
+    for frame, truth in zip(record.frames, truths, strict=True):
+        t, c, z = frame.plane
+        defocus_um = (z - (layout.slices - 1) / 2) * (layout.z_step_um or 0)
+        elapsed_s = truth["time_s"] - truths[0]["time_s"]
+        checks = {
+            "channel": truth["channel"] == layout.channels[c],
+            "z": abs(truth["z_um"] - frame.z_commanded_um) < 0.01,
+            "focus": abs(truth["defocus_um"] - defocus_um) < 3,
+            "place": math.dist(truth["viewed_um"], center_um) < 5,
+            # Lateness depends on the machine's load, so benchmarks judge it.
+            "time": elapsed_s >= t * (layout.interval_s or 0) - 0.02,
+        }
+        errors += [f"{record.key} {frame.plane}: {name}" for name, ok in checks.items() if not ok]
+    return errors
+
+
+def stack_intervals_s(record, exposures):
+    """Between the true first exposures of successive brightfield stacks."""
+    firsts = [
+        exposures[checksum]["time_s"]
+        for frame, checksum in zip(record.frames, record.checksums, strict=True)
+        if frame.plane.c == frame.plane.z == 0
+    ]
+    return np.diff(firsts)
+
+
+def true_worms(data_dir, keys):
+    """(well, field, trap) -> the Worm there, or None, on the chip that was mounted last."""
+    mounted = read_mounted_chip(state_folder(data_dir))
+    state, per_field = read_lasting_state(state_folder(data_dir)), mounted.chip.traps_per_field
+    return {
+        (well, field, trap): mounted.worm(
+            well, field * per_field + trap, int(state["cycles"]), int(state["loading"])
+        )
+        for well, field in keys
+        for trap in range(per_field)
+    }
+
+
+def pose_errors_um(mounted, pose, wells):
+    """The worst distance of any field's centre, and of its focus, from the truth."""
+    chip, xy_errors, z_errors = mounted.chip, [], []
+    for well in wells:
+        for field in range(chip.fields_per_well):
+            *xy_um, z_um = pose.field_um(well, field)
+            center_um = chip.well_origin_um(well) + chip.field_center_um(field)
+            xy_errors.append(math.dist(mounted.viewed_um(xy_um), center_um))
+            z_errors.append(abs(z_um - mounted.focus_um(center_um)))
+    return max(xy_errors), max(z_errors)
+
+
+def assert_run_is_right(bench, run):
+    """Every planned field is stored once, unflagged, and true; the rig is dark and vented."""
+    assert run.journal.state() == "analyzing", run.journal.entries()[-3:]
+    assert run.stored_fields() == run.record.planned_fields
+    exposures = logged_exposures(bench.data_dir)
+    for record in map(run.field_record, run.stored_fields()):
+        assert len(record.frames) == run.record.protocol.frames_per_field
+        assert (record.flags, frame_errors(run, record, exposures)) == ((), [])
+    assert not bench.light_is_on
+    assert not bench.is_pressurised

@@ -35,7 +35,7 @@ def labelled_traps(run_dir: Path, planes: int = 3) -> Iterator[LabelledTrap]:
     run = RunFolder(run_dir)
     for label in read_labels(run):
         mask = label.mask()
-        if label.trap_class == "full" and (mask is None or not mask.any()):
+        if label.draft or (label.trap_class == "full" and (mask is None or not mask.any())):
             continue
         field = run.open_field(label.key)
         slices = slices_around(label.focus_z, planes, field.record.layout.slices)

@@ -39,11 +39,13 @@ class Drawing(StrictModel):
 
     trap_class: TrapClass
     points: Annotated[tuple[LabelPoint, ...], Field(max_length=MAX_POINTS)] = ()
+    draft: bool = False
+    """Saved while it is being drawn. Three points of an outline must not be learnt as a worm."""
 
     @property
     def complete(self) -> bool:
         """Work is saved as it goes, so a full worm may not have its polygon yet."""
-        return self.trap_class != "full" or len(self.points) >= 3
+        return not self.draft and (self.trap_class != "full" or len(self.points) >= 3)
 
 
 class Label(Drawing):
@@ -85,6 +87,7 @@ def save_label(
         label = Label(
             trap_class=drawing.trap_class,
             points=drawing.points,
+            draft=drawing.draft,
             labeller=" ".join(labeller.split()),
             well=well,
             field=field,

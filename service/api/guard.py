@@ -10,6 +10,8 @@ from service.api.problems import ForbiddenError, TooLargeError, error_response
 from service.settings import is_loopback
 
 MAX_BODY_BYTES = 2 * 2**20
+MAX_MODEL_BYTES = 64 * 2**20
+"""Only with a stated length: such a body is not read until the sender is known."""
 _RESPONSE_HEADERS = {
     "x-content-type-options": "nosniff",
     "x-frame-options": "SAMEORIGIN",
@@ -45,10 +47,10 @@ def _check_origin(scope: Scope, headers: Headers) -> None:
         )
 
 
-def _check_size(size_bytes: int) -> None:
-    if size_bytes > MAX_BODY_BYTES:
+def _check_size(size_bytes: int, limit_bytes: int = MAX_BODY_BYTES) -> None:
+    if size_bytes > limit_bytes:
         raise TooLargeError(
-            "too_large", f"A body may have at most {MAX_BODY_BYTES // 2**20} MiB.", "Send less."
+            "too_large", f"A body may have at most {limit_bytes // 2**20} MiB.", "Send less."
         )
 
 
@@ -88,7 +90,8 @@ class Guard:
             if self._loopback_only:
                 _check_host(headers.get("host", ""))
             _check_origin(scope, headers)
-            _check_size(int(headers.get("content-length", 0)))
+            limit_bytes = MAX_MODEL_BYTES if scope["path"] == "/models" else MAX_BODY_BYTES
+            _check_size(int(headers.get("content-length", 0)), limit_bytes)
             if "transfer-encoding" in headers:
                 receive = await _read_ahead(receive)
         except NemascopeError as error:

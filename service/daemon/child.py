@@ -61,7 +61,9 @@ def run_rig(
     _leave(1)
 
 
-def run_worker(jobs: "Connection", events: "Connection", folder: Path, log_level: int) -> NoReturn:
+def settle_in_background(log_level: int) -> None:
+    """For a process that yields to the rig's, and ends with its parent."""
+
     def end_with_parent() -> None:
         _wait_for_parent_to_end()
         _leave(0)
@@ -73,6 +75,10 @@ def run_worker(jobs: "Connection", events: "Connection", folder: Path, log_level
         os.nice(10)
     _settle_in(log_level)
     threading.Thread(target=end_with_parent, daemon=True).start()
+
+
+def run_worker(jobs: "Connection", events: "Connection", folder: Path, log_level: int) -> NoReturn:
+    settle_in_background(log_level)
     try:
         with seat(folder, "worker"):
             from analysis.worker.live import serve_jobs

@@ -23,7 +23,7 @@ from analysis.network.segmenter import Segmenter
 from analysis.results.csv_text import csv_text
 
 _COLUMNS = ["file", "class", "length_um", "area_um2", "volume_um3", "confidence", "flags", "model"]
-_TIP_SHARE = 0.15
+_TIP_SHARE = 0.3
 """Of the body's width. Where no more than this meets an end of the picture, it is a tip."""
 
 
@@ -77,9 +77,8 @@ def _judge_by_mask(found: Finding) -> Finding:
     """
     if found.mask is None:
         return found
-    if found.trap_class == "empty":
-        # The decoder is not trained on empty traps, so what it draws in one means nothing.
-        return replace(found, mask=None)
+    if found.trap_class == "empty":  # the classifier missed what the decoder found
+        found = replace(found, confidence=1 - found.confidence)
     widths_px = found.mask.sum(axis=0)
     is_cut = max(widths_px[0], widths_px[-1]) > _TIP_SHARE * widths_px.max()
     return replace(found, trap_class="partial" if is_cut else "full")

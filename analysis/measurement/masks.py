@@ -9,10 +9,8 @@ from numpy.typing import ArrayLike, NDArray
 
 Mask = NDArray[np.bool_]
 
-_SMALLEST_BODY_UM2 = 2000.0
-"""A laid egg covers about 1,200."""
-_SMALLEST_SECOND_WORM_UM2 = 5000.0
-"""More than a newly hatched larva, and less than an L4."""
+_SMALLEST_BODY_UM2 = 3500.0
+"""A laid egg covers about 1,200, a hatchling up to 2,700, and an L4 over 5,000."""
 _LARGEST_PINHOLE_UM2 = 400.0
 _OUTLINE_TOLERANCE_PX = 0.6
 
@@ -38,7 +36,7 @@ def keep_body(foreground: Mask, pixel_size_um: float) -> tuple[Mask | None, bool
             cv2.fillPoly(body, [contour], (1,))
     mask = np.zeros(foreground.shape, bool)
     mask[box] = body
-    return mask, bool(np.count_nonzero(areas_um2 >= _SMALLEST_SECOND_WORM_UM2) > 1)
+    return mask, bool(np.count_nonzero(areas_um2 >= _SMALLEST_BODY_UM2) > 1)
 
 
 def border_pixels(mask: Mask) -> NDArray[np.int32]:

@@ -89,7 +89,7 @@ def _measure(run: RunFolder, key: FieldKey, trap: MeasuredTrap, mask: Mask | Non
     if body is None:
         raise InputError(
             "bad_mask",
-            f"A full worm needs a mask of shape {crop.shape} that covers more than an egg would.",
+            f"A full worm needs a mask of shape {crop.shape} that covers more than a hatchling.",
             "Outline the whole worm, or choose partial or empty.",
         )
     field = run.open_field(key)

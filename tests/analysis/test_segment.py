@@ -16,7 +16,7 @@ WORM = lodge_worm(np.random.default_rng(4), CHIP.trap, 900)
 
 def picture(margins_um=(150, 150), worms=(WORM,)):
     x_range_um = (WORM.x_range_um[0] - margins_um[0], WORM.x_range_um[1] + margins_um[1])
-    trap = render_trap(CHIP.trap, worms, Appearance(), x_range_um, PIXEL_UM, 4)
+    trap = render_trap(CHIP.trap, worms, Appearance(larvae_per_mm=0), x_range_um, PIXEL_UM, 4)
     counts = np.random.default_rng(0).poisson(4000 * trap.transmission) * 5
     return counts.astype(np.uint16), trap.mask > 0.5
 
@@ -34,7 +34,7 @@ def dice(mask_file, truth):
 
 def test_every_ordinary_tiff_gives_the_same_worm(tmp_path):
     plane, truth = picture()
-    grey = (plane // 100).astype(np.uint8)
+    grey = (plane // 100).clip(0, 255).astype(np.uint8)
     stack = np.stack([cv2.GaussianBlur(plane, (0, 0), 0.1 + abs(z - 3)) for z in range(5)])
     forms = {
         "plane": (plane, {}),

@@ -12,6 +12,8 @@ from service.api.access import authorize
 from service.api.guard import Guard
 from service.api.problems import PROBLEM_RESPONSES, ProblemDetails, handle_errors
 from service.daemon.daemon import Daemon
+from service.review.console_files import serve_console
+from service.review.routers import REVIEW_ROUTERS
 
 _ROUTERS = (
     monitoring.router,
@@ -21,6 +23,7 @@ _ROUTERS = (
     plate_maps.router,
     studies.router,
     rig.router,
+    *REVIEW_ROUTERS,
 )
 
 
@@ -49,6 +52,7 @@ def create_app(daemon: Daemon, tokens_required: bool = False) -> FastAPI:
     handle_errors(app)
     for router in _ROUTERS:
         app.include_router(router)
+    serve_console(app)
     return app
 
 

@@ -8,7 +8,7 @@ it has changed a run, it calls `daemon.status(run_id)`: polls then show the chan
 that it outdates is written again.
 """
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from fastapi import Depends, Request
 
@@ -37,3 +37,17 @@ async def _actor(caller: TheCaller) -> str:
 TheRun = Annotated[RunFolder, Depends(_run)]
 """From the path's `{run_id}`."""
 Actor = Annotated[str, Depends(_actor)]
+
+
+async def _file(request: Request) -> bytes:
+    return await request.body()
+
+
+FileBody = Annotated[bytes, Depends(_file)]
+"""Its route needs `openapi_extra=FILE_BODY`."""
+FILE_BODY: dict[str, Any] = {
+    "requestBody": {
+        "required": True,
+        "content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}},
+    }
+}

@@ -6,15 +6,13 @@ from fastapi import Response
 
 ReportTable = Literal["wells", "traps", "tidy", "estimates", "prism"]
 
-# For a route's decorator, so that the OpenAPI document names the media type.
-CSV: dict[str, Any] = {
-    "response_class": Response,
-    "responses": {200: {"content": {"text/csv": {}}}},
-}
-HTML: dict[str, Any] = {
-    "response_class": Response,
-    "responses": {200: {"content": {"text/html": {}}}},
-}
+
+def answers_with(media_type: str) -> dict[str, Any]:
+    """For a route's decorator, so that the OpenAPI document names the media type."""
+    return {"response_class": Response, "responses": {200: {"content": {media_type: {}}}}}
+
+
+CSV, HTML = answers_with("text/csv"), answers_with("text/html")
 
 # A report quotes what users typed, and may come from a copied folder. It gets to run no script.
 _REPORT_POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'; form-action 'none'"

@@ -1,8 +1,8 @@
 """Plate maps: how a file is read, and adding or correcting a run's."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
-from fastapi import APIRouter, Body, Depends, Query, Request
+from fastapi import APIRouter, Body, Query
 from pydantic import Field
 
 from acquisition.config.loading import StrictModel
@@ -10,16 +10,9 @@ from acquisition.config.plate_map import PlateMapEntry
 from acquisition.config.request import MAX_WELLS, ShortText
 from acquisition.run.preflight import resolve_chip
 from analysis.platemap import read_plate_map
-from service.api.context import Actor, TheDaemon, TheRun
+from service.api.context import FILE_BODY, Actor, FileBody, TheDaemon, TheRun
 
 router = APIRouter(tags=["plate maps"])
-
-_FILE_BODY: dict[str, Any] = {
-    "requestBody": {
-        "required": True,
-        "content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}},
-    }
-}
 
 
 class Upload(StrictModel):
@@ -28,13 +21,9 @@ class Upload(StrictModel):
     chip: ShortText | None = None
 
 
-async def _file(request: Request) -> bytes:
-    return await request.body()
-
-
-@router.post("/plate-maps/read", openapi_extra=_FILE_BODY)
+@router.post("/plate-maps/read", openapi_extra=FILE_BODY)
 def read_plate_map_file(
-    daemon: TheDaemon, upload: Annotated[Upload, Query()], file: Annotated[bytes, Depends(_file)]
+    daemon: TheDaemon, upload: Annotated[Upload, Query()], file: FileBody
 ) -> list[PlateMapEntry]:
     """The body is a CSV or xlsx file. Nothing is stored: give the answer as a run's `plate_map`."""
     return read_plate_map(file, upload.filename, resolve_chip(daemon.rig, upload.chip))

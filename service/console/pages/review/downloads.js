@@ -1,0 +1,22 @@
+// The tables of a run or a study.
+
+import { url } from "../../core/api.js";
+import { h } from "../../core/dom.js";
+import { button, link } from "../../parts/controls.js";
+import { ask } from "../../parts/dialog.js";
+
+const FILES = {
+  "wells.csv": "each well's means",
+  "traps.csv": "every trap and its fate",
+  "estimates.csv": "EC10, EC50 and LOAEL",
+  "tidy.csv": "long form, for R",
+  "prism.csv": "laid out for Prism",
+  "summary.json": "the report's numbers",
+};
+
+export function downloads(path, more = {}) {
+  const item = ([name, content]) =>
+    link([h("b", name), h("small", content)], url(`${path}/${name}`), { download: "" });
+  const body = () => h("div.downloads", Object.entries({ ...more, ...FILES }).map(item));
+  return button("Downloads", () => ask({ title: "Downloads", body: body(), decline: "Close" }));
+}

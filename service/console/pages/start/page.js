@@ -1,0 +1,93 @@
+// Start: describe the chip, see what preflight makes of it, and start the run.
+
+import { get, post } from "../../core/api.js";
+import { h, update } from "../../core/dom.js";
+import { person, recall, remember } from "../../core/session.js";
+import { count } from "../../core/words.js";
+import { card, field, pageHead, select } from "../../parts/controls.js";
+import { textInput } from "../../parts/dialog.js";
+import { adoptName } from "../../parts/identity.js";
+import { notice } from "../../parts/messages.js";
+import { wellsOf } from "../../parts/plate.js";
+import { preflightCard } from "./preflight.js";
+import { wellsCard } from "./wells.js";
+
+function describe(protocol) {
+  return [
+    count(protocol.z_stack?.slices ?? 1, "slice"),
+    count(protocol.time_lapse?.stacks ?? 1, "time point"),
+    protocol.gfp ? "brightfield and GFP" : "brightfield only",
+  ].join(", ");
+}
+
+const newKey = () => crypto.getRandomValues(new Uint32Array(4)).join("-");
+
+export async function startPage(scope) {
+  const rig = await get("/rig");
+  // Kept, so that a visit to Set-up or a reload loses nothing that was typed.
+  const draft = { name: "", operator: person(), chip_id: "", plate_map: null, ...recall("start") };
+  if (!rig.chips[draft.chip]) Object.assign(draft, { chip: rig.default_chip, wells: null });
+  if (!rig.protocols[draft.protocol]) draft.protocol = "standard";
+  draft.wells ??= wellsOf(rig.chips[draft.chip]);
+
+  const toRequest = () => ({
+    name: draft.name.trim(),
+    operator: draft.operator.trim() || null,
+    chip: draft.chip,
+    chip_id: draft.chip_id.trim() || null,
+    protocol: draft.protocol,
+    wells: draft.wells,
+    plate_map: draft.plate_map,
+    a1_confirmed: Boolean(draft.a1_confirmed),
+  });
+
+  async function start() {
+    const request = toRequest();
+    if (request.operator) await adoptName(request.operator);
+    // If the answer is lost, pressing Start again gives the same run.
+    const run = await post("/runs", request, { headers: { "Idempotency-Key": draft.key } });
+    remember("start", { chip: draft.chip, protocol: draft.protocol });
+    location.hash = `#/watch/${run.id}`;
+  }
+
+  const protocolNote = h("p.quiet");
+  const wells = wellsCard(draft, rig, change);
+  const preflight = preflightCard(scope, toRequest, change, start);
+
+  function change(values) {
+    remember("start", Object.assign(draft, values, { key: newKey() }));
+    update(protocolNote, draft.protocol, () => describe(rig.protocols[draft.protocol]));
+    wells.show();
+    preflight.check();
+  }
+
+  const text = (name, attributes) =>
+    textInput({
+      value: draft[name],
+      oninput: (event) => change({ [name]: event.target.value }),
+      ...attributes,
+    });
+  const names = (offered) => Object.keys(offered).map((name) => [name, name]);
+  const chooseChip = (chip) => {
+    const known = wellsOf(rig.chips[chip]);
+    change({ chip, wells: draft.wells.filter((well) => known.includes(well)) });
+  };
+  const chooseProtocol = (protocol) => change({ protocol });
+  const details = h("div.fields", [
+    field("Run name", text("name", { required: true })),
+    field("Operator", text("operator", { maxlength: 100 })),
+    field("Chip type", select(names(rig.chips), draft.chip, chooseChip)),
+    field("Chip id", text("chip_id", { placeholder: "optional" })),
+    field("Protocol", select(names(rig.protocols), draft.protocol, chooseProtocol)),
+    protocolNote,
+  ]);
+  change({});
+  return [
+    pageHead("Start a chip"),
+    rig.unusable_files.map((problem) => notice("warning", problem)),
+    h("div.columns.start", [
+      h("div.stack", card("Chip", details), wells.element),
+      preflight.element,
+    ]),
+  ];
+}

@@ -1,0 +1,61 @@
+// What needs a person: flagged fields, the fault that stopped the run, and the faults before it.
+
+import { fieldPath, url } from "../../core/api.js";
+import { h } from "../../core/dom.js";
+import { clock, count, fieldName, sentence } from "../../core/words.js";
+import { action, button, card, row } from "../../parts/controls.js";
+import { notice } from "../../parts/messages.js";
+import { analysisNotices } from "../../parts/run_notices.js";
+import { goOn, release } from "./actions.js";
+
+const FLAG_REMEDIES = {
+  dark: "Check the lamp and the shutter.",
+  saturated: "Turn the lamp down.",
+  out_of_focus: "Check that the chip lies flat.",
+  off_traps: "Check that the chip has not slipped.",
+  moving: "Check the pressure, and let the worms settle.",
+};
+
+function flaggedFields(feed, viewer, refresh) {
+  const fields = feed.run.flagged_fields;
+  const retake = (options) => goOn(feed, "retake", options).finally(refresh);
+  const tile = ({ well, field, flags }) => {
+    const place = { well, field };
+    const { version } = feed.standingOf(place);
+    const src = url(`${fieldPath(feed.id, place)}/picture`, { width_px: 240, version });
+    const picture = h("img", { src, alt: `Show ${fieldName(place)}`, loading: "lazy" });
+    return h("div.flagged", [
+      button(picture, () => viewer.pin(place), { class: "bare" }),
+      h("div", h("b", fieldName(place)), h("small", flags.map(sentence).join(", "))),
+      action("Retake", () => retake({ fields: [place] })),
+    ]);
+  };
+  const remedies = new Set(fields.flatMap(({ flags }) => flags.map((f) => FLAG_REMEDIES[f] ?? "")));
+  const problem = {
+    message: `${count(fields.length, "field")} flagged. The worms are still held.`,
+    remedy: `${[...remedies].join(" ")} Then retake, or release to accept the pictures as they are.`,
+  };
+  const buttons = row(
+    action("Retake all", () => retake(), { class: "primary" }),
+    action("Release", () => release(feed).finally(refresh), { class: "caution" }),
+  );
+  return notice("warning", problem, buttons, h("div.flagged-fields", fields.map(tile)));
+}
+
+export function attention(feed, viewer, refresh) {
+  const { run } = feed;
+  return [
+    run.cause && notice("bad", run.cause),
+    run.pressure?.warning && notice("warning", { message: run.pressure.warning }),
+    run.state === "holding" && flaggedFields(feed, viewer, refresh),
+    analysisNotices(run, refresh),
+  ];
+}
+
+export function faultList({ faults }) {
+  const line = (fault) =>
+    h("li", h("time", clock(fault.time)), [
+      h("div", fault.well && h("b", `${fieldName(fault)}: `), fault.message, h("small", fault.remedy)),
+    ]);
+  return faults.length > 0 && card("Faults", h("ul.faults", faults.map(line).reverse()));
+}

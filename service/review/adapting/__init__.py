@@ -1,0 +1,1 @@
+"""Models: keeping them, fine-tuning them, and choosing between them."""

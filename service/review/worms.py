@@ -1,0 +1,134 @@
+"""Single worms: a well's gallery, and people's changes to what is counted."""
+
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Response
+from pydantic import Field
+
+from acquisition.config.chip import Chip
+from acquisition.config.loading import StrictModel
+from acquisition.config.protocol import Protocol
+from analysis.labels.store import Drawing
+from analysis.measurement.masks import fill_outline, outline_of
+from analysis.network.model_file import TrapClass
+from analysis.results.review import MAX_REASON_LENGTH
+from analysis.statistics.wells import trap_fates
+from service.api.context import Actor, TheDaemon, TheRun
+from service.api.downloads import json_response
+from service.review.places import TRAP_PATH, LatestResults, TheTrap, TheWell
+
+router = APIRouter(tags=["review"])
+
+ReasonText = Annotated[str, Field(max_length=MAX_REASON_LENGTH)]
+
+
+class RunPlan(StrictModel):
+    rig_name: str
+    chip: Chip
+    protocol: Protocol
+    wells: tuple[str, ...]
+
+
+class Reason(StrictModel):
+    reason: ReasonText = ""
+
+
+class Correction(Drawing):
+    reason: ReasonText = ""
+
+
+class Measures(StrictModel):
+    """As they count now, corrections included."""
+
+    trap_class: TrapClass | None
+    length_um: float | None
+    area_um2: float | None
+    volume_um3: float | None
+    flags: tuple[str, ...]
+
+
+class ModelAnswer(StrictModel):
+    trap_class: TrapClass | None
+    confidence: float | None
+    outline: list[tuple[float, float]]
+    """(x, y) in pixels from the top left corner of a slice."""
+
+
+class TrapDetail(StrictModel):
+    width_px: int
+    height_px: int
+    pixel_size_um: float
+    slices: int
+    time_points: int
+    has_gfp: bool
+    focus_z: int | None
+    model: ModelAnswer
+    measures: Measures
+
+
+@router.get("/runs/{run_id}/plan")
+def get_plan(run: TheRun) -> RunPlan:
+    """The chip and the protocol as they were resolved when the run began."""
+    return RunPlan(**{name: getattr(run.record, name) for name in RunPlan.model_fields})
+
+
+@router.get("/runs/{run_id}/wells/{well}/worms", response_model=list[dict[str, Any]])
+def get_gallery(results: LatestResults, well: TheWell) -> Response:
+    """That well's rows of worms.csv, each with its `fate` in the statistics."""
+    worms = results.worms()
+    worms = worms[worms["well"] == well]
+    return json_response(worms.assign(fate=trap_fates(worms)).to_json(orient="records"))
+
+
+@router.get(TRAP_PATH)
+def get_trap(results: LatestResults, place: TheTrap) -> TrapDetail:
+    result, protocol = results.field_result(place.well, place.field), results.run.record.protocol
+    record, mask = result.trap(place.trap), result.mask(place.trap)
+    return TrapDetail(
+        width_px=record.crop.shape[1],
+        height_px=record.crop.shape[0],
+        pixel_size_um=record.crop.pixel_size_um,
+        slices=protocol.slices,
+        time_points=protocol.time_points,
+        has_gfp=protocol.gfp is not None,
+        focus_z=record.focus_z,
+        model=ModelAnswer(
+            trap_class=record.trap_class,
+            confidence=record.confidence,
+            outline=[] if mask is None else outline_of(mask).round(2).tolist(),
+        ),
+        measures=Measures(**results.trap(*place).model_dump(include=set(Measures.model_fields))),
+    )
+
+
+@router.post(TRAP_PATH + "/exclude", status_code=204)
+def exclude_worm(
+    daemon: TheDaemon, results: LatestResults, place: TheTrap, actor: Actor, why: Reason
+) -> None:
+    """Leaves it out of the statistics, on the record. It needs a reason."""
+    results.exclude(*place, actor, why.reason)
+    daemon.status(results.run.path.name)
+
+
+@router.post(TRAP_PATH + "/restore", status_code=204)
+def restore_worm(
+    daemon: TheDaemon,
+    results: LatestResults,
+    place: TheTrap,
+    actor: Actor,
+    why: Reason | None = None,
+) -> None:
+    results.restore(*place, actor, why.reason if why else "")
+    daemon.status(results.run.path.name)
+
+
+@router.post(TRAP_PATH + "/correct")
+def correct_worm(
+    daemon: TheDaemon, results: LatestResults, place: TheTrap, actor: Actor, correction: Correction
+) -> TrapDetail:
+    """Replaces the model's class and outline, and measures the worm again, on the record."""
+    points = [(point.x, point.y) for point in correction.points]
+    mask = fill_outline(points, results.trap(*place).crop.shape) if points else None
+    results.correct(*place, correction.trap_class, mask, actor, correction.reason)
+    daemon.status(results.run.path.name)
+    return get_trap(results, place)

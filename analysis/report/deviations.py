@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from datetime import UTC, datetime
+from itertools import pairwise
 
 from acquisition.config.loading import StrictModel
 from acquisition.store.journal import Entry
@@ -25,9 +26,15 @@ def read_deviations(journal: list[Entry]) -> list[Deviation]:
             what=what,
             actor=entry.get("actor"),
         )
-        for entry in journal
+        for entry, following in pairwise([*journal, {}])
+        if not _is_routine_vent(entry, following)
         for what in _describe(entry)
     ]
+
+
+def _is_routine_vent(entry: Entry, following: Entry) -> bool:
+    """Every run lets its worms go when the imaging is done."""
+    return entry.get("name") == "vented" and following.get("state") == "analyzing"
 
 
 def _where(entry: Entry) -> str:

@@ -12,6 +12,7 @@ from analysis.statistics.endpoints import ENDPOINTS, LENGTH
 MAX_CONTROL_CV = 0.10
 MIN_WORMS_PER_WELL = 10
 MIN_SHARE_OF_CONTROL_WORMS = 0.7
+_MAX_WELLS_LISTED = 8
 
 
 class Check(StrictModel):
@@ -59,6 +60,8 @@ def _worm_count(wells: pd.DataFrame) -> Check:
     listed = ", ".join(
         f"{w} ({n})" for w, n in zip(sparse["well"], sparse["measured"], strict=True)
     )
+    if len(sparse) > _MAX_WELLS_LISTED:
+        listed = f"{len(sparse)} of {len(wells)} wells (the fewest is {counts.min()})"
     return Check(name=name, outcome="fail", detail=f"Fewer than {MIN_WORMS_PER_WELL} in {listed}.")
 
 

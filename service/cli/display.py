@@ -100,6 +100,6 @@ def show_progress(statuses: Iterable[Json]) -> Json:
             )
             bars.update(imaged, total=total, completed=stored, note=activity(run))
             bars.update(analysed, total=total, completed=done, refresh=True)
-            if not bars.console.is_terminal and told != (told := (run["state"], stored)):
+            if not bars.console.is_terminal and told != (told := (run["state"], stored, done)):
                 say(f"{stored}/{total} imaged, {done} analysed: {activity(run)}")
     return run

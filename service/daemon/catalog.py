@@ -117,7 +117,7 @@ class Catalog:
             known = _Known(stamp, run.record.idempotency_key, status.summary())
             self._known[run_id], self._details[run_id] = known, status
             if len(self._details) > _DETAILS_KEPT:
-                del self._details[next(id_ for id_ in list(self._details) if id_ != run_id)]
+                self._details.pop(next(id_ for id_ in list(self._details) if id_ != run_id), None)
             self._on_read(before and before.summary, status)
         # No write for each field: a stale stamp gets the run read again after a restart.
         still_imaging = before is not None and before.summary.state == status.state == "imaging"

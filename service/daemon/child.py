@@ -73,6 +73,8 @@ def settle_in_background(log_level: int) -> None:
         psutil.Process().nice(psutil.BELOW_NORMAL_PRIORITY_CLASS)
     else:
         os.nice(10)
+    # By default torch's idle threads spin, which takes the CPU that it is meant to leave free.
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     _settle_in(log_level)
     threading.Thread(target=end_with_parent, daemon=True).start()
 

@@ -74,7 +74,10 @@ class Keeper:
     def mark_interrupted(self, cause: str) -> None:
         """Only while no process drives the rig."""
         self._catalog.on_rig = None
-        self._catalog.rescan()
+        try:
+            self._catalog.rescan()
+        except OSError as error:  # the rig must still restart, to turn the light off
+            log.error("Could not list the runs: %s", error)
         for run in self._catalog.summaries():
             if run.state in ON_RIG_STATES:
                 self._unmarked[run.id] = cause

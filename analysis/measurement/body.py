@@ -4,13 +4,16 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import ndimage
 
 from analysis.measurement.center_line import CenterLine, trace_center_line
 from analysis.measurement.masks import Mask
 
 _SHORTEST_WORM_UM = 250.0
-_WAIST_SHARE = 0.55
-_STOUTEST_SLENDERNESS = 12.0
+_WAIST_SHARE = 0.6
+_NOTCH_UM = 80.0
+"""A narrowing that is shorter than this is a flaw in the mask."""
+_STOUTEST_SLENDERNESS, _TWO_WORMS_SLENDERNESS = 12.0, 32.0
 """Length over width. A healthy worm's is about 20."""
 
 
@@ -28,7 +31,7 @@ def measure_body(
     """The trap runs along axis 1, and `heights_um` is its height at each column."""
     line = trace_center_line(mask)
     column_areas_um2 = mask.sum(axis=0, dtype=np.int32) * pixel_size_um**2
-    shapes = {"two_worms": _has_waist(line, pixel_size_um), "folded": _is_folded(line)}
+    shapes = {"two_worms": _is_two_worms(line, pixel_size_um), "folded": _is_folded(line)}
     return BodyMeasures(
         length_um=line.length_px * pixel_size_um,
         area_um2=float(column_areas_um2.sum()),
@@ -37,12 +40,15 @@ def measure_body(
     )
 
 
-def _has_waist(line: CenterLine, pixel_size_um: float) -> bool:
-    """Two worms that touch end to end: one worm never narrows and widens again."""
-    radii, along_um = line.radii_px, line.along_px * pixel_size_um
+def _is_two_worms(line: CenterLine, pixel_size_um: float) -> bool:
+    """Touching end to end, they leave a waist or make a body too long for its width."""
+    along_um = line.along_px * pixel_size_um
+    notch_points = 1 + int(_NOTCH_UM * len(along_um) / max(along_um[-1], _NOTCH_UM))
+    radii = ndimage.maximum_filter1d(line.radii_px, notch_points)
     shoulders = np.minimum(np.maximum.accumulate(radii), np.maximum.accumulate(radii[::-1])[::-1])
     between = np.minimum(along_um, along_um[-1] - along_um) > _SHORTEST_WORM_UM
-    return bool(np.any(between & (radii < _WAIST_SHARE * shoulders)))
+    too_long = line.length_px > _TWO_WORMS_SLENDERNESS * 2 * radii.max()
+    return bool(too_long or np.any(between & (radii < _WAIST_SHARE * shoulders)))
 
 
 def _is_folded(line: CenterLine) -> bool:

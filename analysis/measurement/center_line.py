@@ -23,6 +23,8 @@ _TIP_STEP_PX = 0.25
 _FRONT_PX = 1.5
 _RECENT_POINTS = 20
 _FEWEST_POINTS = 6
+_LIMB_SHARE = 0.3
+"""Of the body's width. A thinner branch is a sliver of wall or debris."""
 
 
 @dataclass(frozen=True)
@@ -49,7 +51,8 @@ def trace_center_line(mask: Mask) -> CenterLine:
     body = np.pad(mask[box], 1).view(np.uint8)
     depth = cv2.distanceTransform(body, cv2.DIST_L2, cv2.DIST_MASK_5)
     factor = max(1, int(depth.max() / _WORKING_RADIUS_PX))
-    path, branch_px = _longest_path(skeletonize(_coarsen(body, factor)))
+    thick = depth[::factor, ::factor] > _LIMB_SHARE * depth.max()
+    path, branch_px = _longest_path(skeletonize(_coarsen(body, factor)), thick)
     path = path * factor + (factor - 1) / 2
 
     trunk = _without_veer(_without_veer(path, depth, factor)[::-1], depth, factor)
@@ -80,7 +83,8 @@ def _coarsen(body: NDArray[np.uint8], factor: int) -> Mask:
     return np.asarray(spread[::factor, ::factor] > 0)
 
 
-def _longest_path(skeleton: Mask) -> tuple[Points, float]:
+def _longest_path(skeleton: Mask, thick: Mask) -> tuple[Points, float]:
+    """And how far from it, along the skeleton, the farthest `thick` pixel lies."""
     pixels = np.argwhere(skeleton)
     numbers = np.full(np.add(skeleton.shape, 2), -1)
     numbers[1:-1, 1:-1][skeleton] = np.arange(len(pixels))
@@ -91,19 +95,18 @@ def _longest_path(skeleton: Mask) -> tuple[Points, float]:
         (np.hypot(*steps.T)[step], (source, neighbours[source, step])), shape=(len(pixels),) * 2
     )
 
-    def farthest(starts: list[int]) -> tuple[int, float, NDArray[np.int32]]:
+    def walk(starts: list[int]) -> tuple[Points, NDArray[np.int32]]:
         distances, before, _ = csgraph.dijkstra(
             graph, directed=False, indices=starts, min_only=True, return_predecessors=True
         )
-        end = int(np.nan_to_num(distances, posinf=-1).argmax())
-        return end, float(distances[end]), before
+        return np.nan_to_num(distances, posinf=-1), before
 
-    start, _, _ = farthest([0])
-    end, _, before = farthest([start])
-    path = [end]
+    start = int(walk([0])[0].argmax())
+    distances, before = walk([start])
+    path = [int(distances.argmax())]
     while path[-1] != start:
         path.append(int(before[path[-1]]))
-    return pixels[path].astype(float), farthest(path)[1]
+    return pixels[path].astype(float), float(walk(path)[0][thick[skeleton]].max(initial=0))
 
 
 def _without_veer(path: Points, depth: NDArray[Any], factor: int) -> Points:

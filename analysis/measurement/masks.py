@@ -11,7 +11,8 @@ Mask = NDArray[np.bool_]
 
 _SMALLEST_BODY_UM2 = 3500.0
 """A laid egg covers about 1,200, a hatchling up to 2,700, and an L4 over 5,000."""
-_LARGEST_PINHOLE_UM2 = 400.0
+_LARGEST_HOLE_UM2 = 2500.0
+"""A pale gonad can leave a hole. A larger one is the inside of a coil."""
 _OUTLINE_TOLERANCE_PX = 0.6
 
 
@@ -32,7 +33,7 @@ def keep_body(foreground: Mask, pixel_size_um: float) -> tuple[Mask | None, bool
     body = (objects == areas_um2.argmax() + 1).astype(np.uint8)
     contours, hierarchy = cv2.findContours(body, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE)
     for contour, parent in zip(contours, hierarchy[0, :, 3], strict=True):
-        if parent >= 0 and cv2.contourArea(contour) * pixel_size_um**2 < _LARGEST_PINHOLE_UM2:
+        if parent >= 0 and cv2.contourArea(contour) * pixel_size_um**2 < _LARGEST_HOLE_UM2:
             cv2.fillPoly(body, [contour], (1,))
     mask = np.zeros(foreground.shape, bool)
     mask[box] = body

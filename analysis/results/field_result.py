@@ -97,6 +97,6 @@ class FieldResult:
             raise StoreError("record_damaged", message, _REMEDY) from error
 
 
-@lru_cache(maxsize=400)  # three chips
+@lru_cache(maxsize=256)  # two chips
 def _shared_result(folder: Path, stamp: Stamp) -> FieldResult:
     return FieldResult(folder)

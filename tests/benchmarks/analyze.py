@@ -100,14 +100,19 @@ def batch_rows(run):
         with path.open("rb") as file:
             os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
     command = [sys.executable, "-c", "from service.cli.main import main; main()", "analyze"]
+    before = os.times()
     all_s = seconds(lambda: subprocess.run([*command, run.path], check=True, capture_output=True))
     field_s = all_s / FIELDS
+    after = os.times()
+    cpu_s = (
+        after.children_user + after.children_system - before.children_user - before.children_system
+    )
     return [
         Row("Full-size field, besides the network", f"{other_s:.2f} CPU s", "1.5", other_s < 1.5),
         Row(
             f"`analyze`, {FIELDS} full-size fields, {'cold' if cold else 'warm'} disk, "
             "start-up and report included",
-            f"{field_s:.2f} s a field ({baseline_s / field_s:.0f}x)",
+            f"{field_s:.2f} s a field ({baseline_s / field_s:.0f}x), {cpu_s / FIELDS:.1f} CPU s",
             "2 s, and 10x",
             field_s <= min(2, baseline_s / 10),
             f"{baseline_s:.1f} s (`paper`, fp32)",

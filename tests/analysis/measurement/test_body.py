@@ -66,7 +66,15 @@ def test_a_single_straight_worm_has_no_flag(seed, length_um):
     assert measure_body(body, 1.7).flags == ()
 
 
-@pytest.mark.parametrize("gap_um", [-60, 80])
+def test_a_notch_or_a_sliver_of_wall_raises_no_flag():
+    mask = np.zeros((90, 800), np.uint8)
+    cv2.ellipse(mask, (400, 45), (300, 15), 0, 0, 360, 1, -1)
+    mask[42:, 400:415] = 0
+    cv2.polylines(mask, [np.array([(300, 35), (295, 26), (200, 26)])], False, 1, 2)
+    assert measure_body(keep_body(mask > 0, 1.7)[0], 1.7).flags == ()
+
+
+@pytest.mark.parametrize("gap_um", [-150, -60, 80])
 def test_two_worms_are_noticed_touching_or_apart(gap_um):
     rng, straight = np.random.default_rng(1), Build(sway_um=0)
     places_um = (900, 1700 + gap_um)

@@ -15,6 +15,7 @@ from analysis.worker.messages import FieldDone, FieldStarted, Finish, Finished, 
 from analysis.worker.watched_run import MAX_TRIES
 from tests.support.fields import land_scene
 from tests.support.measured_run import CONTROL, DOSED, renamed_model, scenes
+from tests.support.runs import create_run
 
 
 class Link:
@@ -123,6 +124,14 @@ def test_an_analysis_goes_on_with_its_own_model_unless_a_new_one_is_asked_for(un
     land_scene(unanalyzed, DOSED, scenes()[DOSED], attempt=2)
     assert finish(Watch(path)) == (2, False, 2)
     assert finish(Watch(path, new_version=True)) == (3, False, 2)
+
+
+def test_a_run_that_was_cancelled_before_its_first_field_is_summed_up(tmp_path):
+    run = create_run(tmp_path, state="cancelled")
+    with worker() as link:
+        link.send(Finish(run.path))
+        assert link.next() == Finished(run.path)
+    assert pd.read_csv(run.path / "analysis/1/worms.csv").empty
 
 
 def test_the_worker_waits_while_a_command_has_the_run(results, tmp_path):

@@ -142,6 +142,8 @@ class Rig(StrictModel):
     call_deadline_s: PositiveFloat = 60.0
     """A driver call that takes longer has hung, and the rig's process is restarted."""
     write_queue_mb: PositiveInt = 2500
+    disk_must_hold_run: bool = True
+    """Off only where fields are moved away as they land. A run still pauses when room runs out."""
     camera: CameraSettings
     stage: StageSettings = StageSettings()
     channels: dict[Channel, ChannelSettings]

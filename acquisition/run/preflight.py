@@ -204,7 +204,7 @@ def _travel_problems(
 def _capacity_problems(
     rig: Rig, imaging_s: float, needed_bytes: int, free_bytes: int
 ) -> Iterator[Problem]:
-    if needed_bytes > free_bytes:
+    if rig.disk_must_hold_run and needed_bytes > free_bytes:
         yield Problem(
             code="disk_too_small",
             message=f"The run may need {needed_bytes / 1e9:.1f} GB; "

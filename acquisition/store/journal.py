@@ -1,18 +1,4 @@
-"""A run's append-only history: one JSON object a line, each with `time` and `event`.
-
-| event        | other keys                                                     |
-|--------------|----------------------------------------------------------------|
-| state        | state; and code, message, remedy where a fault caused it       |
-| action       | action, actor, and that action's arguments                     |
-| loaded       | cycles, stopped_early                                          |
-| alignment    | offset_um, rotation_deg, tilt_um, residuals per well           |
-| field        | well, field, attempt, flags: it has landed in the plate        |
-| attempt      | well, field, attempt, flags or code: it was set aside, retaken |
-| fault        | code, message, remedy; and well, field where it concerns one   |
-| pressure     | name, message: a leak, overpressure, lost link, vent and so on |
-| deviation    | code, message, actor: a departure that a report must show      |
-| plate_map    | entries, actor: replaces the plate map                         |
-"""
+"""A run's append-only history, one JSON object a line. docs/data-format.md lists the events."""
 
 import json
 import os

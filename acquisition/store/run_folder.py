@@ -5,13 +5,15 @@ import re
 import secrets
 import shutil
 import uuid
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from datetime import datetime
 from functools import cached_property
 from importlib import metadata
 from itertools import groupby
 from pathlib import Path
 
+from filelock import FileLock
 from pydantic import ValidationError
 
 from acquisition.config.loading import describe_problems
@@ -41,7 +43,7 @@ def software_versions() -> dict[str, str]:
 
 
 class RunFolder:
-    """Any process may read it. Only one at a time may change the plate."""
+    """Any process may read it, and they take turns to change the plate."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -133,9 +135,10 @@ class RunFolder:
     def admit(self, key: FieldKey, draft_folder: Path) -> None:
         """The rename is the landing. The listing follows, so it never names what is not there."""
         self.withdraw(key)
-        make_folder(self.field_folder(key).parent)
-        move(draft_folder, self.field_folder(key))
-        self._list(self.landed_fields(), [key.well])
+        with self._changing_plate():
+            make_folder(self.field_folder(key).parent)
+            move(draft_folder, self.field_folder(key))
+            self._list(self.landed_fields(), [key.well])
 
     def journal_landing(self, record: FieldRecord) -> None:
         self.journal.append(
@@ -158,14 +161,19 @@ class RunFolder:
     def tidy(self) -> None:
         """After a crash: drops half-written fields, and lists any that landed unlisted."""
         shutil.rmtree(self.drafts_folder, ignore_errors=True)
-        with storing(self.plate_folder):
+        with self._changing_plate():
             self._list(self.landed_fields(), self.record.wells)
+
+    @contextmanager
+    def _changing_plate(self) -> Iterator[None]:
+        with storing(self.plate_folder), FileLock(self.path / ".plate.lock", timeout=30):
+            yield
 
     def _removal_record(self, key: FieldKey) -> Path:
         return self.path / "removed" / f"{key}.json"
 
     def _take_out(self, key: FieldKey, target: Path) -> None:
-        with storing(f"field {key}"):
+        with self._changing_plate():
             self._list([other for other in self.landed_fields() if other != key], [key.well])
             make_folder(target.parent)
             move(self.field_folder(key), target)

@@ -61,6 +61,16 @@ def true_worms(data_dir, keys):
     }
 
 
+def length_errors(data_dir, worms):
+    """Relative, for each row of the worm table that has a length and a worm behind it."""
+    truth = true_worms(data_dir, set(zip(worms["well"], worms["field"], strict=True)))
+    measured = worms.dropna(subset="length_um")
+    pairs = ((row.length_um, truth[row.well, row.field, row.trap]) for row in measured.itertuples())
+    return np.array(
+        [length_um / worm.length_um - 1 if worm else np.inf for length_um, worm in pairs]
+    )
+
+
 def pose_errors_um(mounted, pose, wells):
     """The worst distance of any field's centre, and of its focus, from the truth."""
     chip, xy_errors, z_errors = mounted.chip, [], []

@@ -6,15 +6,31 @@ import { count, date, fieldName } from "../core/words.js";
 import { action, pill, row, statePill } from "./controls.js";
 import { notice } from "./messages.js";
 
+function uploadPill({ upload, progress }) {
+  const share = `${upload.fields_verified} / ${progress.fields_stored}`;
+  const [text, tone] = {
+    waiting: [`Upload waiting: ${share}`, "plain"],
+    uploading: [`Uploading: ${share}`, "busy"],
+    verified: ["Uploaded and verified", "good"],
+    failed: [`Upload failed: ${share}`, "bad"],
+  }[upload.state];
+  return h("span", { title: upload.destination }, pill(text, tone));
+}
+
+/** What `runTitle` and `runNotices` depend on. */
+export const titleKey = (run) => [run.state, run.upload, run.upload && run.progress.fields_stored];
+export const noticesKey = (run) => [run.report, run.failed_fields, run.upload?.error];
+
 export function runTitle(run) {
   const facts = [date(run.created_at), run.operator, run.chip, run.chip_id, run.protocol];
+  const marks = [run.simulated && pill("Simulated"), run.upload && uploadPill(run)];
   return [
-    row(h("h1", run.name), statePill(run.state), run.simulated && pill("Simulated")),
+    row(h("h1", run.name), statePill(run.state), marks),
     h("p.quiet", facts.filter(Boolean).join(" · ")),
   ];
 }
 
-export function analysisNotices(run, refresh) {
+export function runNotices(run, refresh) {
   const retry = () =>
     run.report !== "none" && action("Try again", () => post(`${runPath(run.id)}/report`).then(refresh));
   const [failed] = run.failed_fields;
@@ -26,5 +42,12 @@ export function analysisNotices(run, refresh) {
     message: "The report could not be written.",
     remedy: run.report_error,
   };
-  return [unanalysed, unwritten].map((problem) => problem && notice("bad", problem, retry()));
+  const unsent = run.upload?.error && {
+    message: `The upload to ${run.upload.destination} failed. It is tried again by itself.`,
+    remedy: run.upload.error,
+  };
+  return [
+    [unanalysed, unwritten].map((problem) => problem && notice("bad", problem, retry())),
+    unsent && notice("warning", unsent),
+  ];
 }

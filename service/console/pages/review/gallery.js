@@ -55,7 +55,9 @@ function wormRow(id, worm, onChanged) {
       h("img", { src, alt: "", loading: "lazy" }),
       row(
         link("Correct", `#/label/${id}/${worm.well}/${worm.field}/${worm.trap}`),
-        action(sentence(change), () => askWhy(id, worm, change).then(onChanged)),
+        action(sentence(change), () => askWhy(id, worm, change).then(onChanged), {
+          disabled: worm.fate === "empty",
+        }),
       ),
     ],
   ]);

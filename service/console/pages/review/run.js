@@ -8,7 +8,7 @@ import { ask } from "../../parts/dialog.js";
 import { toast } from "../../parts/messages.js";
 import { byWell, plate, unusedWell } from "../../parts/plate.js";
 import { PLATE_MAP_TYPES, mappedWell, readPlateMap } from "../../parts/plate_map_file.js";
-import { analysisNotices, runTitle } from "../../parts/run_notices.js";
+import { noticesKey, runNotices, runTitle, titleKey } from "../../parts/run_notices.js";
 import { downloads } from "./downloads.js";
 import { gallery } from "./gallery.js";
 
@@ -78,14 +78,14 @@ export async function runPage(scope, id, namedWell) {
 
   function show() {
     const summary = wells.get(well);
-    update(title, run.state, () => runTitle(run));
+    update(title, titleKey(run), () => runTitle(run));
     update(buttons, run.state, () => [
       link(hasEnded(run) ? "Plate view" : "Watch", `#/watch/${id}`),
       link("Label", `#/label/${id}`),
       downloads(path, { "worms.csv": "every trap's measures" }),
       newTabLink("Report", url(`${path}/report`), { class: "primary" }),
     ]);
-    update(alerts, [run.report, run.failed_fields, run.upload], () => analysisNotices(run, refresh));
+    update(alerts, noticesKey(run), () => runNotices(run, refresh));
     update(grid, [well, [...wells]], () => plate(plan.chip, cell));
     update(about, [well, summary], () => [
       h("b", well),

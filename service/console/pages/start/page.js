@@ -79,14 +79,13 @@ export async function startPage(scope) {
     field("Chip type", select(names(rig.chips), draft.chip, chooseChip)),
     field("Chip id", text("chip_id", { placeholder: "optional" })),
     field("Protocol", select(names(rig.protocols), draft.protocol, chooseProtocol)),
-    protocolNote,
   ]);
   change({});
   return [
     pageHead("Start a chip"),
     rig.unusable_files.map((problem) => notice("warning", problem)),
     h("div.columns.start", [
-      h("div.stack", card("Chip", details), wells.element),
+      h("div.stack", card(["Chip", protocolNote], details), wells.element),
       preflight.element,
     ]),
   ];

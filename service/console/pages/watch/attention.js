@@ -5,7 +5,7 @@ import { h } from "../../core/dom.js";
 import { clock, count, fieldName, sentence } from "../../core/words.js";
 import { action, button, card, row } from "../../parts/controls.js";
 import { notice } from "../../parts/messages.js";
-import { analysisNotices } from "../../parts/run_notices.js";
+import { runNotices } from "../../parts/run_notices.js";
 import { goOn, release } from "./actions.js";
 
 const FLAG_REMEDIES = {
@@ -48,7 +48,7 @@ export function attention(feed, viewer, refresh) {
     run.cause && notice("bad", run.cause),
     run.pressure?.warning && notice("warning", { message: run.pressure.warning }),
     run.state === "holding" && flaggedFields(feed, viewer, refresh),
-    analysisNotices(run, refresh),
+    runNotices(run, refresh),
   ];
 }
 

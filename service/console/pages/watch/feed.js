@@ -6,6 +6,9 @@ import { byWell } from "../../parts/plate.js";
 
 const CURVE_REST_MS = 10_000; // a fit is the costliest thing that this page asks for
 
+const fieldsOf = (run, list) =>
+  run.wells.flatMap((each) => each[list].map((field) => ({ well: each.well, field })));
+
 export class RunFeed {
   run = null;
   wells = [];
@@ -17,6 +20,7 @@ export class RunFeed {
   /** Changes whenever the outlines and measures may have. */
   revision = 0;
   #journalLength = 0;
+  #lastAnalyzed = null;
   #read = { wells: null, curves: null, curvesAt: 0, lastPressure: false };
 
   constructor(id, plan) {
@@ -26,6 +30,8 @@ export class RunFeed {
   async readStatus() {
     const run = await get(this.path);
     if (run.journal_length > this.#journalLength) await this.#readJournal();
+    const isNews = (place) => this.run && !this.standingOf(place).analyzed;
+    this.#lastAnalyzed = fieldsOf(run, "analyzed").findLast(isNews) ?? this.#lastAnalyzed;
     this.run = run;
   }
 
@@ -77,8 +83,8 @@ export class RunFeed {
 
   /** The newest field with outlines, or while there is none, the newest. */
   newestField() {
-    const listed = this.run.wells.flatMap(({ well, stored }) => stored.map((field) => ({ well, field })));
-    const landed = [...listed, ...this.landings.values()].reverse();
+    const known = [...fieldsOf(this.run, "stored"), ...this.landings.values(), this.#lastAnalyzed];
+    const landed = known.filter(Boolean).reverse();
     const first = (quality) => landed.find((place) => this.standingOf(place)[quality]);
     return first("analyzed") ?? first("stored");
   }

@@ -4,7 +4,7 @@ import { get, runPath } from "../../core/api.js";
 import { h, update } from "../../core/dom.js";
 import { card, link } from "../../parts/controls.js";
 import { emptyState } from "../../parts/messages.js";
-import { runTitle } from "../../parts/run_notices.js";
+import { noticesKey, runTitle, titleKey } from "../../parts/run_notices.js";
 import { rig } from "../../parts/status_bar.js";
 import { controls } from "./actions.js";
 import { attention, faultList } from "./attention.js";
@@ -44,10 +44,10 @@ export async function watchPage(scope, namedId) {
     const { run } = feed;
     const hasFields = run.progress.fields_stored > 0;
     const standing = [run.state, run.pause_requested, run.report, hasFields];
-    const troubles = [run.cause, run.flagged_fields, run.failed_fields, run.pressure?.warning];
-    update(title, run.state, () => runTitle(run));
+    const troubles = [run.cause, run.flagged_fields, run.pressure?.warning];
+    update(title, titleKey(run), () => runTitle(run));
     update(buttons, standing, () => controls(feed, refresh));
-    update(alerts, [standing, troubles, run.upload], () => attention(feed, viewer, refresh));
+    update(alerts, [standing, troubles, noticesKey(run)], () => attention(feed, viewer, refresh));
     update(figures, [run.state, run.progress, run.pressure, feed.wells], () => progress(feed));
     update(faults, run.faults, () => faultList(run));
     update(pressure, feed.pressure.length, () => pressureTrace(feed.pressure));
@@ -64,9 +64,11 @@ export async function watchPage(scope, namedId) {
     alerts,
     figures,
     h("div.columns.watch", [
-      h("div.stack", plate.element, faults),
-      h("div.stack", viewer.element),
+      plate.element,
+      viewer.element,
+      card("Length against dose, provisional", curves),
+      card("Pressure", pressure),
     ]),
-    h("div.pair", card("Pressure", pressure), card("Length against dose, provisional", curves)),
+    faults,
   ];
 }

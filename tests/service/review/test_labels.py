@@ -1,0 +1,59 @@
+"""Labels through the API."""
+
+import pytest
+
+from analysis.labels.reader import labelled_traps
+from tests.support.labelling import as_person, rectangle, save_label, trap_path
+
+
+def get_as(daemon, person, path):
+    return daemon.http.get(path, headers=as_person(person)).json()
+
+
+def test_labellers_are_kept_apart_and_their_agreement_is_scored(daemon, run_id):
+    first, second = trap_path(run_id, "A1", 0, 0), trap_path(run_id, "A1", 0, 1)
+    worms = daemon.get(f"/runs/{run_id}/worms")
+    save_label(daemon, first, rectangle(100, 500), "Ana")
+    assert get_as(daemon, "Ben", f"{first}/label") is None
+    save_label(daemon, first, rectangle(200, 600), "Ben")
+    save_label(daemon, second, {"trap_class": "empty"}, "Ana")
+    save_label(daemon, second, {"trap_class": "partial"}, "Ben")
+
+    assert get_as(daemon, "ana", f"{first}/label")["points"] == rectangle(100, 500)["points"]
+    assert daemon.get(f"/runs/{run_id}/agreement") == [
+        {
+            "labellers": ["Ana", "Ben"],
+            "traps": 2,
+            "same_class_share": 0.5,
+            "mean_dice": pytest.approx(0.75),
+        }
+    ]
+    [listed] = [run for run in daemon.get("/labels") if run["id"] == run_id]
+    assert (listed["traps"], listed["full_worms"]) == (2, 1)
+    assert daemon.get(f"/runs/{run_id}/worms") == worms
+
+    daemon.http.delete(f"{first}/label", headers=as_person("Ben"))
+    assert get_as(daemon, "Ben", f"{first}/label") is None
+    assert get_as(daemon, "Ana", f"{first}/label") is not None
+
+
+def test_a_draft_is_offered_first_and_never_learnt_from(daemon, run_id):
+    def queue():
+        return get_as(daemon, "Cy", f"/runs/{run_id}/label-queue")
+
+    def learnt():
+        return [trap for trap in labelled_traps(daemon.data_dir / run_id) if trap.labeller == "Cy"]
+
+    to_do = queue()["to_do"]
+    confidences = [trap["confidence"] for trap in to_do]
+    assert len(to_do) == 16
+    assert confidences == sorted(confidences)
+
+    path = trap_path(run_id, "A1", to_do[-1]["field"], to_do[-1]["trap"])
+    save_label(daemon, path, rectangle(100, 500) | {"draft": True}, "Cy")
+    assert queue()["to_do"] == [to_do[-1] | {"draft": True}, *to_do[:-1]]
+    assert learnt() == []
+
+    save_label(daemon, path, rectangle(100, 500), "Cy")
+    assert queue()["to_do"] == to_do[:-1]
+    assert [trap.mask.sum() for trap in learnt()] == [400 * 20]

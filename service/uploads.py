@@ -11,12 +11,13 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
+from time import time as unix_s
 from typing import Literal
 
 from acquisition.config.loading import StrictModel
 from acquisition.errors import NemascopeError, NotFoundError
 from acquisition.store.run_folder import RUN_ID_PATTERN, RunFolder
-from analysis.results import RunResults
+from analysis.results.versions import AnalysisVersion, Standing, version_numbers
 from analysis.transfer.archive import Archive, ArchiveReport
 from analysis.transfer.location import UnreachableError, open_location
 from analysis.transfer.removal import FINISHED, remove_local_pixels
@@ -127,7 +128,7 @@ class Uploader:
             while not self._stopping.is_set():
                 self._wake.clear()
                 run_ids = set(self._noticed)
-                run_ids.update(i for i, r in self._rests.items() if r.until_unix_s <= time.time())
+                run_ids.update(i for i, r in self._rests.items() if r.until_unix_s <= unix_s())
                 if time.monotonic() >= scan_at_s:
                     scan_at_s = time.monotonic() + _SCAN_S
                     with suppress(OSError):
@@ -154,9 +155,9 @@ class Uploader:
                 self._rests.pop(run_id, None)
             self._noticed.discard(run_id)
         stamp, rest = _stamp(self._data_dir / run_id), self._rests.get(run_id)
-        if rest and rest.stamp == stamp and time.time() < rest.until_unix_s:
+        if rest and rest.stamp == stamp and unix_s() < rest.until_unix_s:
             return True
-        until_s, is_reachable = time.time() + _PROBLEM_DELAY_S, True
+        until_s, is_reachable = unix_s() + _PROBLEM_DELAY_S, True
         try:
             until_s = self._upload(RunFolder.find(self._data_dir, run_id), may_send)
         except NotFoundError:  # still being created, or moved away
@@ -172,7 +173,7 @@ class Uploader:
         except Exception as error:
             code = error.code if isinstance(error, NemascopeError) else None
             if code in ("upload_in_progress", "analysis_in_progress"):
-                until_s = time.time() + _BUSY_DELAY_S
+                until_s = unix_s() + _BUSY_DELAY_S
             else:
                 log.error("Upload failed: %s", error, extra={"run": run_id}, exc_info=not code)
                 self._show(run_id, state="failed", error=str(error))
@@ -184,7 +185,7 @@ class Uploader:
         run_id = run.path.name
         archive = Archive(run, self._destination, self._pacer.turn)
         is_current, removal_s = archive.is_current(), self._removal_time_s(run)
-        removes = removal_s <= time.time()
+        removes = removal_s <= unix_s()
         self._show(
             run_id,
             state="verified" if is_current else "waiting",
@@ -206,7 +207,7 @@ class Uploader:
             if report.problems:
                 raise NemascopeError("upload_failed", " ".join(report.problems))
             if removes and report.is_current:
-                analyzed = RunResults.open(run.path).analyzed_fields()
+                analyzed = _standing(run).analyzed
                 removed = remove_local_pixels(archive, "removal policy", only=analyzed)
                 log.info("Removed the pixels of %d fields", len(removed), extra={"run": run_id})
                 removal_s = math.inf
@@ -219,9 +220,8 @@ class Uploader:
         days = self._settings.remove_after_days
         if days is None or run.journal.state() not in FINISHED:
             return math.inf
-        results, landed = RunResults.open(run.path), set(run.landed_fields())
-        analyzed = landed & set(results.analyzed_fields())
-        if not analyzed or landed - analyzed - results.failed_fields().keys():
+        standing = _standing(run)
+        if standing.pending or standing.analyzed.keys().isdisjoint(run.landed_fields()):
             return math.inf
         ends = [e["time"] for e in run.journal.entries() if e["event"] in ("state", "restored")]
         return datetime.fromisoformat(ends[-1]).timestamp() + days * 86_400
@@ -230,6 +230,10 @@ class Uploader:
         before = self._progress.get(run_id)
         before = before or UploadProgress(destination=str(self._destination / run_id))
         self._progress[run_id] = before.model_copy(update=changes)
+
+
+def _standing(run: RunFolder) -> Standing:
+    return AnalysisVersion(run, max(version_numbers(run), default=1)).standing()
 
 
 def _stamp(folder: Path | str, depth: int = 3) -> list[int]:

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -81,7 +82,8 @@ class Location:
                 yield self._fs.cat_file(self._path(name))
                 return
             for start in range(0, size, BLOCK_BYTES):
-                yield self._fs.cat_file(self._path(name), start, min(start + BLOCK_BYTES, size))
+                end = min(start + BLOCK_BYTES, size)
+                yield self._fs.cat_file(self._path(name), start=start, end=end)
 
     def write(self, name: str, size: int, blocks: Iterable[bytes]) -> None:
         """Readers see the old file or the new, never a part."""
@@ -184,7 +186,7 @@ class Share(Location):
         with self._reaching():
             if (self.folder / folder).is_dir():
                 if aside.folder.exists():
-                    self._fs.rm(aside._root, recursive=True)
+                    shutil.rmtree(aside.folder)
                 durable.make_folder(aside.folder.parent)
                 durable.move(self.folder / folder, aside.folder)
         return aside

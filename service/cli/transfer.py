@@ -188,7 +188,7 @@ def import_(
             fields = plan_fields(images, geometry, options)
             break
         except Question as question:
-            if not sys.stdin.isatty():
+            if not _is_interactive():
                 raise
             say(str(question))
             answers[question.option] = typer.prompt(question.option.replace("_", " ")).strip('"')
@@ -201,9 +201,14 @@ def import_(
         f"{layout.time_points} time points, {layout.slices} slices, {' and '.join(layout.channels)}"
         f", {layout.pixel_size_um:g} µm pixels"
     )
+    say(f"Wells: {' '.join(imported.run.record.wells)}")
     if imported.blank_fields:
         say(f"Left out, because all zeros: {', '.join(map(str, imported.blank_fields))}")
     say(str(imported.run.path))
+
+
+def _is_interactive() -> bool:
+    return sys.stdin.isatty()
 
 
 def _options(answers: dict[str, Any]) -> "ImportOptions":

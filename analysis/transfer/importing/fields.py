@@ -71,6 +71,12 @@ def plan_fields(
     wanted = {chip.well_name(well) for well in options.wells} or set(chip.wells)
     for image in images:
         if image.provenance is not None:
+            if given := options.model_dump(exclude={"name", "wells"}, exclude_defaults=True):
+                raise InputError(
+                    "bad_option",
+                    f"{image} was exported with its own layout, so {', '.join(given)} cannot apply.",
+                    "Leave that out.",
+                )
             _add(fields, _exported_field(image, image.provenance.field, chip))
             continue
         place = find_place(image, options.pattern)

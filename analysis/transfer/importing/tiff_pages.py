@@ -9,7 +9,7 @@ import numpy as np
 import tifffile
 from numpy.typing import NDArray
 
-from analysis.transfer.importing.source import MAX_PLANES, PlaneReader, check_size
+from analysis.transfer.importing.source import PlaneReader, check_size
 
 TRUNCATED = "it is truncated"
 
@@ -25,7 +25,7 @@ class Pages:
         if not len(pages) or after_last != bytes(tiff.tiff.offsetsize):
             raise ValueError(TRUNCATED)
         self.first = pages.first
-        check_size(min(len(pages), MAX_PLANES + 1), self.first.shape[-2:], self.first.dtype)
+        check_size(len(pages), self.first.shape, self.first.dtype)
 
     def __len__(self) -> int:
         return len(self.tiff.pages)

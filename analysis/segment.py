@@ -77,9 +77,9 @@ def _judge_by_mask(found: Finding) -> Finding:
     """
     if found.mask is None:
         return found
+    widths_px = found.mask.sum(axis=0)
     if found.trap_class == "empty":  # the classifier missed what the decoder found
         found = replace(found, confidence=1 - found.confidence)
-    widths_px = found.mask.sum(axis=0)
     is_cut = max(widths_px[0], widths_px[-1]) > _TIP_SHARE * widths_px.max()
     return replace(found, trap_class="partial" if is_cut else "full")
 

@@ -4,6 +4,7 @@ python -m tests.benchmarks.kills [KILLS [SEED]]
 """
 
 import csv
+import math
 import random
 import shutil
 import sys
@@ -32,7 +33,9 @@ REQUEST = {
     "wells": ["A1", "B2", "C3"],
     "protocol": TINY_PROTOCOL | {"fields_per_well": 3},
 }
-_LONGEST_LIFE_S = 1.5  # a run takes about three times that, so kills fall in all of its states
+# A kill waits for some steps of the run and then a moment, so that on any machine, however busy,
+# kills fall in every state. A run has about 30 steps, and one with no step falls in a request.
+_MOST_STEPS, _LONGEST_MOMENT_S = 12, 0.15
 
 
 class Campaign:
@@ -46,8 +49,11 @@ class Campaign:
         """Raises at the first thing that is lost."""
         for _ in range(kills):
             self._kill_once(self._random.choice(VICTIMS))
-            if self._run_id and self.daemon.get(f"/runs/{self._run_id}")["state"] == "completed":
-                self._check_run()
+            if self._steps_made() == math.inf:
+                self._finish_run()
+        self._finish_run()
+
+    def _finish_run(self):
         self._drive()
         self.daemon.wait_for_rest(self._run_id)
         self._check_run()
@@ -67,15 +73,17 @@ class Campaign:
         if victims == ("worker",):  # otherwise it would mostly die while loading torch
             eventually(lambda: daemon.get("/health")["worker_device"])
         processes = daemon.processes()
+        steps = self._steps_made() + self._random.randint(0, _MOST_STEPS)
+        moment_s = self._random.uniform(0, _LONGEST_MOMENT_S)
 
         def kill():
+            eventually(lambda: self._steps_made() >= steps, every_s=0.01)
+            time.sleep(moment_s)
             for name in victims:
                 with suppress(psutil.NoSuchProcess):
                     processes[name].kill()
 
-        # Some fall inside the request that starts or resumes the run.
-        longest_s = self._random.choice([0.05, *[_LONGEST_LIFE_S] * 7])
-        killer = threading.Timer(self._random.uniform(0, longest_s), kill)
+        killer = threading.Thread(target=kill)
         killer.start()
         try:
             self._drive()
@@ -96,6 +104,14 @@ class Campaign:
         eventually(lambda: dead.isdisjoint(p.pid for p in daemon.processes().values()))
         if rig_died:
             self._check_restart(left_as)
+
+    def _steps_made(self):
+        """Journal entries and analysed fields. Without end, once only the report is left."""
+        data_dir = self.daemon.data_dir
+        analysed = len(list(data_dir.glob("*/analysis/*/fields/[A-Z]*/")))
+        if analysed == len(REQUEST["wells"]) * REQUEST["protocol"]["fields_per_well"]:
+            return math.inf
+        return analysed + sum(j.read_bytes().count(b"\n") for j in data_dir.glob("*/journal.jsonl"))
 
     def _note_fields(self):
         if self._run_id is None:

@@ -74,7 +74,7 @@ def plan_fields(
             if given := options.model_dump(exclude={"name", "wells"}, exclude_defaults=True):
                 raise InputError(
                     "bad_option",
-                    f"{image} was exported with its own layout, so {', '.join(given)} cannot apply.",
+                    f"{image} carries its own layout, so {', '.join(given)} cannot apply.",
                     "Leave that out.",
                 )
             _add(fields, _exported_field(image, image.provenance.field, chip))

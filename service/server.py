@@ -1,5 +1,6 @@
 """The daemon behind its HTTP server."""
 
+import gc
 import signal
 import socket
 import sys
@@ -37,8 +38,8 @@ def serving(rig: Rig, settings: ServerSettings) -> Iterator[str]:
     """Serves from another thread, and gives the address. The rig may still be opening."""
     settings.check()
     with (
-        Daemon(rig, settings.data_dir, settings.webhook_url, settings.upload) as daemon,
         _listen(settings.host, settings.port) as listener,
+        Daemon(rig, settings.data_dir, settings.webhook_url, settings.upload) as daemon,
     ):
         from service.api.app import create_app  # loaded while the other processes start
 
@@ -57,6 +58,7 @@ def serving(rig: Rig, settings: ServerSettings) -> Iterator[str]:
         host = f"[{settings.host}]" if ":" in settings.host else settings.host
         url = f"{'https' if settings.tls_cert else 'http'}://{host}:{listener.getsockname()[1]}"
         thread = threading.Thread(target=server.run, args=([listener],), name="http")
+        gc.freeze()  # or a full collection of all that was imported would stall every poll
         thread.start()
         try:
             yield url

@@ -120,7 +120,8 @@ def demo(
     request = _request(rig, full, chosen_wells(wells, more_wells))
     settings = ServerSettings(data or Path(tempfile.mkdtemp(prefix="nemascope-demo-")))
     with until_stopped(), serving(rig, settings) as url, closing(Client(url)) as client:
-        say(f"The daemon is on the rig {rig.name}. Watch it at {url}")
+        pace = "in real time" if full else "on a fast clock"
+        say(f"Simulating a chip {pace}. Watch it at {url}")
         client.wait_until_ready()
         run = _run_chip(client, request)
         if (run["state"], run["report"]) != ("completed", "ready") or run["failed_fields"]:

@@ -1,6 +1,7 @@
 """The rig's process: the only one that talks to devices."""
 
 import faulthandler
+import gc
 import logging
 import signal
 import sys
@@ -52,6 +53,7 @@ class RigOwner:
         except NemascopeError as error:
             self._send(NotOpened(error))
             return
+        gc.freeze()  # or a full collection of all that was imported could delay a stack
         try:
             instrument.on_change = self._changed.set
             threading.Thread(target=self._take_calls, args=(instrument,), daemon=True).start()

@@ -10,7 +10,7 @@ import { reviewPage } from "./pages/review/page.js";
 import { setupPage } from "./pages/setup.js";
 import { startPage } from "./pages/start/page.js";
 import { watchPage } from "./pages/watch/page.js";
-import { button } from "./parts/controls.js";
+import { button, link } from "./parts/controls.js";
 import { signInForm } from "./parts/identity.js";
 import { emptyState } from "./parts/messages.js";
 import { runStatusBar } from "./parts/status_bar.js";
@@ -46,6 +46,7 @@ async function showPage() {
   document.title = `${title} · nemascope`;
   fill(document.querySelector("nav"), [...PAGES].map(tab));
   document.querySelector("#toasts .bad")?.remove();
+  document.querySelector("dialog")?.close();
   fill(main, h("div.vacant.waiting", "Loading…"));
   try {
     if (!isSignedIn) {
@@ -59,7 +60,8 @@ async function showPage() {
     if (scope.ended) return;
     if (error.status === 401) return showSignIn();
     if (!error.code) reportError(error);
-    fill(main, emptyState(error.message, error.remedy, button("Try again", showPage)));
+    const way = error.status === 404 ? link("All runs", "#/review") : button("Try again", showPage);
+    fill(main, emptyState(error.message, error.remedy, way));
     const mayPass = error.code === "no_answer" || error.status === 503;
     if (mayPass) setTimeout(() => scope.ended || showPage(), RETRY_MS);
   }

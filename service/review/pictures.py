@@ -19,6 +19,7 @@ from service.review.places import FIELD_PATH, TRAP_PATH, LatestResults, TheField
 router = APIRouter(tags=["pictures"])
 
 _BACKGROUND_GREY = 200
+_LEAST_GFP_RANGE_COUNTS = 50
 _JPEG_QUALITY = 93
 _LIGHT_FLAGS = {"dark", "saturated"}
 
@@ -61,8 +62,9 @@ def _brightfield(plane: Pixels) -> NDArray[Any]:
 
 
 def _fluorescence(plane: Pixels) -> NDArray[Any]:
-    black, white = np.percentile(plane[::2, ::2], [1, 99.9])
-    return cv2.convertScaleAbs(np.maximum(plane, black) - black, alpha=255 / max(white - black, 50))
+    black, white = map(int, np.percentile(plane[::2, ::2], [1, 99.9]))
+    gain = 255 / max(white - black, _LEAST_GFP_RANGE_COUNTS)
+    return np.asarray(cv2.convertScaleAbs(plane.clip(black) - black, alpha=gain))
 
 
 def _jpeg(picture: NDArray[Any]) -> Response:

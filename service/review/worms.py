@@ -9,12 +9,13 @@ from acquisition.config.chip import Chip
 from acquisition.config.loading import StrictModel
 from acquisition.config.protocol import Protocol
 from analysis.labels.store import Drawing
-from analysis.measurement.masks import fill_outline, outline_of
+from analysis.measurement.masks import fill_outline
 from analysis.network.model_file import TrapClass
 from analysis.results.review import MAX_REASON_LENGTH
 from analysis.statistics.wells import trap_fates
 from service.api.context import Actor, TheDaemon, TheRun
 from service.api.downloads import json_response
+from service.review.outlines import editable_outline
 from service.review.places import TRAP_PATH, LatestResults, TheTrap, TheWell
 
 router = APIRouter(tags=["review"])
@@ -95,7 +96,7 @@ def get_trap(results: LatestResults, place: TheTrap) -> TrapDetail:
         model=ModelAnswer(
             trap_class=record.trap_class,
             confidence=record.confidence,
-            outline=[] if mask is None else outline_of(mask).round(2).tolist(),
+            outline=[] if mask is None else editable_outline(mask).round(2).tolist(),
         ),
         measures=Measures(**results.trap(*place).model_dump(include=set(Measures.model_fields))),
     )

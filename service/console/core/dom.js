@@ -13,7 +13,8 @@ function build(element, classes, rest) {
     else if (name === "class") element.classList.add(...value.split(" ").filter(Boolean));
     else if (name === "style") Object.assign(element.style, value);
     else if (name.startsWith("aria-") && value != null) element.setAttribute(name, value);
-    else if (isShown(value) || value === "") element.setAttribute(name, value === true ? "" : value);
+    else if (isShown(value) || value === "")
+      element.setAttribute(name, value === true ? "" : value);
   }
   return fill(element, rest.slice(hasAttributes ? 1 : 0));
 }

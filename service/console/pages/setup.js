@@ -48,7 +48,10 @@ function livePicture(scope) {
     poll();
   }
 
-  const options = [["brightfield", "Brightfield"], ["gfp", "GFP"]];
+  const options = [
+    ["brightfield", "Brightfield"],
+    ["gfp", "GFP"],
+  ];
   const channels = choice("Channel", options, channel, (chosen) => {
     channel = chosen;
     refresh();
@@ -61,7 +64,10 @@ function stageCard(position, onMoved) {
   const readout = h("div.figures.three");
   const steps = { xy: 100, z: 5 };
   const show = (at) =>
-    fill(readout, ["x", "y", "z"].map((a) => figure(a.toUpperCase(), number(at[`${a}_um`], 1))));
+    fill(
+      readout,
+      ["x", "y", "z"].map((a) => figure(a.toUpperCase(), number(at[`${a}_um`], 1))),
+    );
   const move = async (path, body) => {
     show(await post(path, body));
     onMoved();
@@ -80,12 +86,18 @@ function stageCard(position, onMoved) {
     ]);
   };
   show(position);
-  return card(["Stage, µm", action("Go to A1", () => move("/rig/go-to-a1"))], [
-    readout,
-    h("div.jog", ["x", "y", "z"].map((axis) => [jog(axis, -1), jog(axis, 1)])),
-    stepChoice("XY step", "xy", [10, 100, 1000, 9000]),
-    stepChoice("Focus step", "z", [1, 5, 20, 50]),
-  ]);
+  return card(
+    ["Stage, µm", action("Go to A1", () => move("/rig/go-to-a1"))],
+    [
+      readout,
+      h(
+        "div.jog",
+        ["x", "y", "z"].map((axis) => [jog(axis, -1), jog(axis, 1)]),
+      ),
+      stepChoice("XY step", "xy", [10, 100, 1000, 9000]),
+      stepChoice("Focus step", "z", [1, 5, 20, 50]),
+    ],
+  );
 }
 
 function calibrationCard(info) {
@@ -116,11 +128,14 @@ function calibrationCard(info) {
       h("p.quiet", "Go to A1, and check that the picture shows that well's fiducial."),
       row(action("This is A1", confirmA1)),
     ]),
-    card(["Calibration", standing], [
-      h("p.quiet", `Centre and focus the fiducial of A1 and teach it, then that of ${lastWell}.`),
-      row(teach("a1", "A1"), teach("last_well", lastWell)),
-      outcome,
-    ]),
+    card(
+      ["Calibration", standing],
+      [
+        h("p.quiet", `Centre and focus the fiducial of A1 and teach it, then that of ${lastWell}.`),
+        row(teach("a1", "A1"), teach("last_well", lastWell)),
+        outcome,
+      ],
+    ),
   ]);
 }
 
@@ -139,9 +154,7 @@ export async function setupPage(scope) {
   const live = livePicture(scope);
   return [
     pageHead("Set-up"),
-    h("div.columns.setup", [
-      h("div.stack", live.element, calibrationCard(info)),
-      stageCard(position, live.refresh),
-    ]),
+    h("div.columns.setup", live.element, stageCard(position, live.refresh)),
+    calibrationCard(info),
   ];
 }

@@ -15,8 +15,10 @@ export function roundTicks(low, high) {
   return Array.from({ length }, (_, index) => Number(((first + index) * step).toPrecision(10)));
 }
 
-const scale = ([low, high], from, to) => (value) =>
-  from + ((value - low) / (high - low || 1)) * (to - from);
+const scale =
+  ([low, high], from, to) =>
+  (value) =>
+    from + ((value - low) / (high - low || 1)) * (to - from);
 
 /** `xTicks` are [value, label] pairs. `draw` gets the function from data to [x, y] on the chart. */
 export function chart({ name, xRange, xTicks, xLabel, yTicks, yLabel }, draw) {

@@ -40,7 +40,11 @@ export const row = (...children) => h("div.row", children);
 
 export function checkbox(label, checked, onChange, attributes = {}) {
   const onchange = (event) => onChange(event.target.checked);
-  return h("label.check", h("input", { type: "checkbox", checked, onchange, ...attributes }), label);
+  return h(
+    "label.check",
+    h("input", { type: "checkbox", checked, onchange, ...attributes }),
+    label,
+  );
 }
 
 /** `options` are [value, label] pairs. */
@@ -77,8 +81,22 @@ export const figure = (label, value, note) =>
   h("div.figure", h("span", label), h("strong", value), note && h("small", note));
 
 export function table(headings, rows) {
-  const head = h("thead", h("tr", headings.map((heading) => h("th", heading))));
-  const body = h("tbody", rows.map((cells) => h("tr", cells.map((cell) => h("td", [cell])))));
+  const head = h(
+    "thead",
+    h(
+      "tr",
+      headings.map((heading) => h("th", heading)),
+    ),
+  );
+  const body = h(
+    "tbody",
+    rows.map((cells) =>
+      h(
+        "tr",
+        cells.map((cell) => h("td", [cell])),
+      ),
+    ),
+  );
   return h("div.scroll", h("table", head, body));
 }
 

@@ -11,7 +11,13 @@ export function ask({ title, body, confirm, decline = "Back", tone = "primary", 
   const failure = h("div");
   const submit = h("button", { class: tone }, confirm);
   const back = h("button", { type: "button", onclick: () => dialog.close() }, decline);
-  const form = h("form.stack", h("h2", title), body, failure, h("div.row.end", back, confirm && submit));
+  const form = h(
+    "form.stack",
+    h("h2", title),
+    body,
+    failure,
+    h("div.row.end", back, confirm && submit),
+  );
   const dialog = h("dialog", { "aria-label": title }, form);
   form.addEventListener("submit", async (event) => {
     event.preventDefault();

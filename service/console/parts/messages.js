@@ -4,9 +4,12 @@ import { h } from "../core/dom.js";
 
 const TOAST_MS = 4000;
 
+const withCommands = (text) =>
+  text.split(/`(nemascope [^`]*)`/).map((part, index) => (index % 2 ? h("code", part) : part));
+
 /** `problem` has a message and perhaps a remedy, as the API's faults and errors do. */
 export function notice(tone, { message, remedy }, ...more) {
-  const text = h("div", h("strong", message), remedy && h("p", remedy));
+  const text = h("div", h("strong", message), remedy && h("p", withCommands(remedy)));
   return h("div.notice", { class: tone, role: tone === "bad" ? "alert" : "note" }, text, more);
 }
 

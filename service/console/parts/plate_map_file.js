@@ -10,6 +10,10 @@ export const readPlateMap = (file, chip) =>
   post("/plate-maps/read", file, { query: { filename: file.name, chip } });
 
 export const mappedWell = (well, entry) => [
-  h("span.well-head", h("b", well), entry && entry.role !== "treated" && h("em", sentence(entry.role))),
+  h(
+    "span.well-head",
+    h("b", well),
+    entry && entry.role !== "treated" && h("em", sentence(entry.role)),
+  ),
   entry && [h("small", { title: entry.compound }, entry.compound), h("span", dose(entry))],
 ];

@@ -32,7 +32,8 @@ export function runTitle(run) {
 
 export function runNotices(run, refresh) {
   const retry = () =>
-    run.report !== "none" && action("Try again", () => post(`${runPath(run.id)}/report`).then(refresh));
+    run.report !== "none" &&
+    action("Try again", () => post(`${runPath(run.id)}/report`).then(refresh));
   const [failed] = run.failed_fields;
   const unanalysed = failed && {
     message: `${count(run.failed_fields.length, "field")} could not be analysed.`,

@@ -19,7 +19,8 @@ export const isUnderWay = ({ state }) => state === "waiting" || state === "train
 
 function verdict({ comparison, traps }) {
   const held = `On ${count(traps, "trap")} that neither model was trained on`;
-  if (!comparison) return notice("warning", { message: "No outline could be compared.", remedy: `${held}.` });
+  if (!comparison)
+    return notice("warning", { message: "No outline could be compared.", remedy: `${held}.` });
   const { mean_dice_gain: gain, wilcoxon_p: p, worms } = comparison;
   const remedy = `${held}: Dice ${gain < 0 ? "" : "+"}${number(gain, 4)} over ${count(worms, "worm")}, Wilcoxon p = ${p.toPrecision(2)}.`;
   if (p >= SIGNIFICANT_P) return notice("plain", { message: "No clear difference.", remedy });
@@ -44,17 +45,27 @@ export function finetuneCard(finetune, isChosen, choose, refresh) {
   const { state, evaluation, problem } = finetune;
   const path = `/finetunes/${finetune.id}`;
   const buttons = row(
-    isUnderWay(finetune) && action("Cancel", () => post(`${path}/cancel`).finally(refresh), { class: "caution" }),
+    isUnderWay(finetune) &&
+      action("Cancel", () => post(`${path}/cancel`).finally(refresh), { class: "caution" }),
     evaluation && [
       newTabLink("Worst cases", url(`${path}/worst-cases`)),
-      isChosen ? pill("In use", "good") : action("Use for later runs", () => choose(finetune.model), { class: "primary" }),
+      isChosen
+        ? pill("In use", "good")
+        : action("Use for later runs", () => choose(finetune.model), { class: "primary" }),
     ],
   );
-  return card([finetune.name, pill(...STATES[state]), buttons], [
-    h("p.quiet", `From ${finetune.base_name} · ${date(finetune.created_at)} · ${finetune.created_by}`),
-    state === "waiting" && h("p", "Training starts when no chip is on the rig, and gives way to the next one."),
-    state === "training" && h("div.bar", h("div")),
-    problem && notice("bad", problem),
-    evaluation && [verdict(evaluation), scores(evaluation)],
-  ]);
+  return card(
+    [finetune.name, pill(...STATES[state]), buttons],
+    [
+      h(
+        "p.quiet",
+        `From ${finetune.base_name} · ${date(finetune.created_at)} · ${finetune.created_by}`,
+      ),
+      state === "waiting" &&
+        h("p", "Training starts when no chip is on the rig, and gives way to the next one."),
+      state === "training" && h("div.bar", h("div")),
+      problem && notice("bad", problem),
+      evaluation && [verdict(evaluation), scores(evaluation)],
+    ],
+  );
 }

@@ -14,12 +14,23 @@ const FINETUNES_SHOWN = 5;
 function startForm(labelled, onStarted) {
   const runs = new Set(labelled.map(({ id }) => id));
   const name = textInput({ value: `Fine-tuned ${date(Date.now())}`, required: true });
-  const minutes = h("input", { type: "number", value: 3, min: 0.01, max: 240, step: "any", required: true });
+  const minutes = h("input", {
+    type: "number",
+    value: 3,
+    min: 0.01,
+    max: 240,
+    step: "any",
+    required: true,
+  });
   const start = action(
     "Start fine-tuning",
     async () => {
       if (!name.reportValidity() || !minutes.reportValidity()) return;
-      await post("/finetunes", { name: name.value, runs: [...runs], minutes: minutes.valueAsNumber });
+      await post("/finetunes", {
+        name: name.value,
+        runs: [...runs],
+        minutes: minutes.valueAsNumber,
+      });
       await onStarted();
     },
     { class: "primary" },
@@ -32,7 +43,10 @@ function startForm(labelled, onStarted) {
     });
   };
   return [
-    h("p.quiet", "It starts from the model in use, and keeps a fifth of the labels back for the comparison."),
+    h(
+      "p.quiet",
+      "It starts from the model in use, and keeps a fifth of the labels back for the comparison.",
+    ),
     h("div", labelled.map(option)),
     h("div.fields", field("Model name", name), field("Time limit, minutes", minutes)),
     start,
@@ -43,7 +57,12 @@ function modelTable(models, choose) {
   const cells = (model) => [
     [
       h("b", model.name),
-      h("small", model.added_at ? `${model.id} · ${count(model.labels_learnt, "label")}` : "Shipped with nemascope"),
+      h(
+        "small",
+        model.added_at
+          ? `${model.id} · ${count(model.labels_learnt, "label")}`
+          : "Shipped with nemascope",
+      ),
     ],
     model.evaluated_on_rigs.join(", ") || "No rig",
     h("div.row.end", [
@@ -78,8 +97,10 @@ export async function adaptPage(scope) {
     slots.forEach((slot, index) => {
       const finetune = finetunes[index];
       const isChosen = models.some(({ id, chosen }) => chosen && id === finetune?.model);
-      update(slot, [finetune?.id, finetune?.state, isChosen], () =>
-        finetune && finetuneCard(finetune, isChosen, choose, refresh),
+      update(
+        slot,
+        [finetune?.id, finetune?.state, isChosen],
+        () => finetune && finetuneCard(finetune, isChosen, choose, refresh),
       );
       const bar = slot.querySelector(".bar div");
       if (bar) bar.style.width = `${100 * finetune.done_share}%`;
@@ -93,10 +114,17 @@ export async function adaptPage(scope) {
   update(form, null, () =>
     labelled.length
       ? startForm(labelled, refresh)
-      : emptyState("No finished labels yet", "A few dozen traps are enough.", link("Label traps", "#/label")),
+      : emptyState(
+          "No finished labels yet",
+          "A few dozen traps are enough.",
+          link("Label traps", "#/label"),
+        ),
   );
   show();
-  const hint = h("p.quiet", "The model in use analyses later runs. For a past run, open it in Review and choose Analyse again.");
+  const hint = h(
+    "p.quiet",
+    "The model in use analyses later runs. For a past run, open it in Review and choose Analyse again.",
+  );
   return [
     pageHead("Adapt the model"),
     h("div.pair", [

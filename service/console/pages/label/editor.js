@@ -138,7 +138,11 @@ export async function editor(scope, run, place, queue) {
     if (shownState !== drawing.state) [shownState, stage.selected] = [drawing.state, null];
     show();
   };
-  followPointer(stage, drawing, { isErasing: () => isErasing, mayEdit: mayChange, step: viewer.step });
+  followPointer(stage, drawing, {
+    isErasing: () => isErasing,
+    mayEdit: mayChange,
+    step: viewer.step,
+  });
   listenToKeys(scope, commands);
   scope.listen(window, "beforeunload", (event) => {
     if (["saving", "unsaved"].includes(drawing.status)) event.preventDefault();
@@ -148,16 +152,30 @@ export async function editor(scope, run, place, queue) {
   return [
     h("div.page-head", [
       h("div.title", row(h("h1", trapName(place)), status), about),
-      row(link("Gallery", `#/review/${run.id}/${place.well}`), button("Skip", next), buttons.correct, buttons.finish),
+      row(
+        link("Gallery", `#/review/${run.id}/${place.well}`),
+        button("Skip", next),
+        buttons.correct,
+        buttons.finish,
+      ),
     ]),
     h("section.card", { "aria-label": "Labeller" }, [
       h("div.toolbar", [
         classes,
         row(buttons.undo, buttons.redo, buttons.erase, buttons.hide),
-        row(action("Draw anew", commands.clear), action("From model", commands.fromModel), buttons.discard),
+        row(
+          action("Draw anew", commands.clear),
+          action("From model", commands.fromModel),
+          buttons.discard,
+        ),
       ]),
       h("div.stage", stage.canvas, [
-        h("div.row.zoom", zoom("−", commands.zoomOut, "Zoom out"), zoom("+", commands.zoomIn, "Zoom in"), button("Fit", commands.fit)),
+        h(
+          "div.row.zoom",
+          zoom("−", commands.zoomOut, "Zoom out"),
+          zoom("+", commands.zoomIn, "Zoom in"),
+          button("Fit", commands.fit),
+        ),
       ]),
       failure,
       viewer.failure,

@@ -59,5 +59,9 @@ export function listenToKeys(scope, commands) {
     if (!(key === "enter" && event.repeat)) command();
   });
   // Otherwise Enter would press the button that was last clicked.
-  scope.listen(window, "click", (event) => event.detail && event.target.closest("main button")?.blur());
+  scope.listen(
+    window,
+    "click",
+    (event) => event.detail && event.target.closest("main button")?.blur(),
+  );
 }

@@ -46,8 +46,15 @@ export async function labelPage(scope, id, well, field, trap) {
   const place = trap === undefined ? null : { well, field: Number(field), trap: Number(trap) };
   const nothingLeft = () =>
     queue.done.length
-      ? emptyState("You have labelled every trap of this run", "", link("Adapt the model", "#/adapt"))
-      : emptyState("This run has no trap to label", "None is analysed, or its pixels were removed.");
+      ? emptyState(
+          "You have labelled every trap of this run",
+          "",
+          link("Adapt the model", "#/adapt"),
+        )
+      : emptyState(
+          "This run has no trap to label",
+          "None is analysed, or its pixels were removed.",
+        );
   return [
     place ? await editor(scope, run, place, queue) : nothingLeft(),
     h("div.pair", queueCard(id, queue, place), agreementCard(id)),

@@ -20,7 +20,10 @@ export function queueCard(id, queue, place) {
   };
   const show = (name) =>
     fill(list, queue[name].length ? queue[name].slice(0, LISTED).map(item) : h("p.quiet", "None."));
-  const options = [["to_do", `To do: ${queue.to_do.length}`], ["done", `Done: ${queue.done.length}`]];
+  const options = [
+    ["to_do", `To do: ${queue.to_do.length}`],
+    ["done", `Done: ${queue.done.length}`],
+  ];
   show("to_do");
   return card(["Your traps", choice("Traps", options, "to_do", show)], list);
 }

@@ -19,7 +19,11 @@ export class Slices {
   }
 
   close() {
-    for (const picture of this.#pictures.values()) picture.then((bitmap) => bitmap.close(), () => {});
+    for (const picture of this.#pictures.values())
+      picture.then(
+        (bitmap) => bitmap.close(),
+        () => {},
+      );
   }
 
   #fetch(channel, z, t) {

@@ -17,7 +17,15 @@ export function sliceViewer(scope, path, trap, stage) {
     const isStillWanted = () => wanted === JSON.stringify(at) && !scope.ended;
     Object.values(axes).forEach((axis) => axis.show());
     const picture = await slices.picture(at).catch((error) => {
-      if (isStillWanted()) fill(failure, notice("bad", error, button("Try again", () => go({}))));
+      if (isStillWanted())
+        fill(
+          failure,
+          notice(
+            "bad",
+            error,
+            button("Try again", () => go({})),
+          ),
+        );
       return null;
     });
     if (!isStillWanted()) return;
@@ -47,7 +55,10 @@ export function sliceViewer(scope, path, trap, stage) {
     return { element, show };
   }
 
-  const options = [["brightfield", "Brightfield"], ["gfp", "GFP"]];
+  const options = [
+    ["brightfield", "Brightfield"],
+    ["gfp", "GFP"],
+  ];
   const channels = choice("Channel", options, at.channel, (channel) => go({ channel }));
   const swapChannel = () => {
     if (trap.has_gfp) go({ channel: at.channel === "gfp" ? "brightfield" : "gfp" });
@@ -55,5 +66,10 @@ export function sliceViewer(scope, path, trap, stage) {
   };
   scope.onEnd(() => slices.close());
   go({});
-  return { failure, step, swapChannel, controls: [axes.z.element, axes.t.element, trap.has_gfp && channels] };
+  return {
+    failure,
+    step,
+    swapChannel,
+    controls: [axes.z.element, axes.t.element, trap.has_gfp && channels],
+  };
 }

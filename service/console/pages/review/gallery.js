@@ -70,9 +70,13 @@ export function gallery(id, onChanged) {
   function show() {
     // A row that has not changed is kept, with the picture that it has loaded.
     const keyed = worms.toSorted(ORDERS[order]).map((worm) => [JSON.stringify(worm), worm]);
-    rows = new Map(keyed.map(([key, worm]) => [key, rows.get(key) ?? wormRow(id, worm, onChanged)]));
+    rows = new Map(
+      keyed.map(([key, worm]) => [key, rows.get(key) ?? wormRow(id, worm, onChanged)]),
+    );
     update(list, [...rows.keys()], () =>
-      rows.size ? [...rows.values()] : h("li", emptyState("No field of this well has been analysed")),
+      rows.size
+        ? [...rows.values()]
+        : h("li", emptyState("No field of this well has been analysed")),
     );
   }
 

@@ -20,7 +20,10 @@ async function analyzeAgain(path) {
     title: "Analyse this run again",
     body: [
       h("p", "The earlier analysis is kept. Exclusions and corrections carry over."),
-      field("Model", select(options, model, (chosen) => (model = chosen))),
+      field(
+        "Model",
+        select(options, model, (chosen) => (model = chosen)),
+      ),
     ],
     confirm: "Analyse",
     onConfirm: () => post(`${path}/analyses`, { model }),
@@ -46,7 +49,8 @@ function modelNote(run, analyses, rigName) {
   const { fields_analyzed, fields_stored } = run.progress;
   return h("p.quiet", [
     `Analysis ${number}, by model ${model.name}: ${fields_analyzed} of ${count(fields_stored, "field")}.`,
-    !model.evaluated_on_rigs.includes(rigName) && " It has not been evaluated on labels from this rig.",
+    !model.evaluated_on_rigs.includes(rigName) &&
+      " It has not been evaluated on labels from this rig.",
     run.report === "due" && " The report is being written.",
   ]);
 }
@@ -69,9 +73,18 @@ export async function runPage(scope, id, namedWell) {
       refresh();
     };
     const summary = wells.get(name);
-    const attributes = { type: "button", onclick, "aria-pressed": name === well, "data-well": name };
+    const attributes = {
+      type: "button",
+      onclick,
+      "aria-pressed": name === well,
+      "data-well": name,
+    };
     return h("button.well", attributes, [
-      h("span.well-head", h("b", name), h("span.count", summary?.traps_imaged ? summary.measured : "")),
+      h(
+        "span.well-head",
+        h("b", name),
+        h("span.count", summary?.traps_imaged ? summary.measured : ""),
+      ),
       h("small", summary?.role && treatment(summary)),
     ]);
   }
@@ -92,9 +105,13 @@ export async function runPage(scope, id, namedWell) {
       summary?.compound && ` ${summary.compound} ${dose(summary)}`,
       summary?.measured > 0 && ` · mean length ${number(summary.length_um_mean, 0, "µm")}`,
     ]);
-    update(note, [analyses, run.progress, run.report], () => modelNote(run, analyses, plan.rig_name));
+    update(note, [analyses, run.progress, run.report], () =>
+      modelNote(run, analyses, plan.rig_name),
+    );
     update(changes, run.state, () => [
-      fileButton("Replace plate map", PLATE_MAP_TYPES, (file) => replacePlateMap(path, plan, file).then(refresh)),
+      fileButton("Replace plate map", PLATE_MAP_TYPES, (file) =>
+        replacePlateMap(path, plan, file).then(refresh),
+      ),
       action("Analyse again", () => analyzeAgain(path).then(refresh), { disabled: !hasEnded(run) }),
     ]);
   }
@@ -104,7 +121,10 @@ export async function runPage(scope, id, namedWell) {
     const stamp = [run.journal_length, run.progress.fields_analyzed].join();
     await worms.read(well, stamp);
     if (stamp !== readAt) {
-      [wells, analyses] = await Promise.all([get(`${path}/wells`).then(byWell), get(`${path}/analyses`)]);
+      [wells, analyses] = await Promise.all([
+        get(`${path}/wells`).then(byWell),
+        get(`${path}/analyses`),
+      ]);
       readAt = stamp;
     }
     show();

@@ -16,7 +16,13 @@ function studyTable(studies) {
     const path = `/studies/${study.id}`;
     const report = newTabLink("Report", url(`${path}/report`));
     const buttons = h("div.row.end", downloads(path), report);
-    return [h("b", study.name), count(study.runs.length, "chip"), date(study.created_at), study.created_by, buttons];
+    return [
+      h("b", study.name),
+      count(study.runs.length, "chip"),
+      date(study.created_at),
+      study.created_by,
+      buttons,
+    ];
   };
   return table(["Study", "Pooled", "Made", "By", ""], studies.map(cells));
 }
@@ -26,7 +32,11 @@ export async function runListPage(scope) {
   let length = PAGE_LENGTH;
   const chosen = new Set();
   const [list, pooling, pooled] = [h("div.stack"), h("div"), h("div")];
-  const search = textInput({ type: "search", placeholder: "Find a run", "aria-label": "Find a run" });
+  const search = textInput({
+    type: "search",
+    placeholder: "Find a run",
+    "aria-label": "Find a run",
+  });
 
   async function pool() {
     const name = textInput({ required: true });
@@ -54,7 +64,11 @@ export async function runListPage(scope) {
       date(run.created_at),
       statePill(run.state),
       `${run.progress.fields_analyzed} / ${run.progress.fields_total}`,
-      h("div.row.end", !hasEnded(run) && link("Watch", `#/watch/${run.id}`), link("Open", `#/review/${run.id}`)),
+      h(
+        "div.row.end",
+        !hasEnded(run) && link("Watch", `#/watch/${run.id}`),
+        link("Open", `#/review/${run.id}`),
+      ),
     ];
   }
 
@@ -71,11 +85,18 @@ export async function runListPage(scope) {
       if (!runs.length) return emptyState("No run yet", "", link("Start a chip", "#/start"));
       if (!found.length) return emptyState("No run matches");
       const headings = ["Pool", "Run", "Started", "State", "Fields", ""];
-      return [table(headings, found.slice(0, length).map(cells)), found.length > length && button("Show more", more)];
+      return [
+        table(headings, found.slice(0, length).map(cells)),
+        found.length > length && button("Show more", more),
+      ];
     });
-    update(pooling, chosen.size, () => action("Pool into a study", pool, { disabled: !chosen.size }));
+    update(pooling, chosen.size, () =>
+      action("Pool into a study", pool, { disabled: !chosen.size }),
+    );
     update(pooled, studies, () =>
-      studies.length ? studyTable(studies) : h("p.quiet", "Tick the chips of one experiment to pool them."),
+      studies.length
+        ? studyTable(studies)
+        : h("p.quiet", "Tick the chips of one experiment to pool them."),
     );
   }
 

@@ -46,7 +46,8 @@ export function preflightCard(scope, toRequest, change, start) {
     const { plan } = answer;
     const request = toRequest();
     const isClear = plan?.problems.length === 0 && !rig.takenBy;
-    const asksA1 = request.a1_confirmed || plan?.problems.some((p) => p.code === "a1_not_confirmed");
+    const asksA1 =
+      request.a1_confirmed || plan?.problems.some((p) => p.code === "a1_not_confirmed");
     update(findings, [plan, rig.takenBy, asksA1], () => [
       !plan && h("p.quiet", "Checking…"),
       plan?.fields_total ? figures(plan) : null,

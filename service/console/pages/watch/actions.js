@@ -45,7 +45,10 @@ export function release(feed) {
 function cancel(feed) {
   return ask({
     title: "Cancel this run?",
-    body: h("p", "The worms are released for good. The fields stored so far are kept and analysed."),
+    body: h(
+      "p",
+      "The worms are released for good. The fields stored so far are kept and analysed.",
+    ),
     confirm: "Cancel the run",
     decline: "Keep going",
     tone: "danger",
@@ -59,7 +62,9 @@ export function controls(feed, refresh) {
     run.actions.includes(name) && action(label, () => task().finally(refresh), attributes);
   const pauseLabel = run.pause_requested ? "Pausing…" : "Pause";
   return [
-    offer("load", `${MORE_CYCLES} more cycles`, () => post(`${path}/load`, { cycles: MORE_CYCLES })),
+    offer("load", `${MORE_CYCLES} more cycles`, () =>
+      post(`${path}/load`, { cycles: MORE_CYCLES }),
+    ),
     offer("pause", pauseLabel, () => post(`${path}/pause`), { disabled: run.pause_requested }),
     offer("resume", "Resume", () => goOn(feed, "resume"), { class: "primary" }),
     offer("cancel", "Cancel", () => cancel(feed), { class: "caution" }),

@@ -8,6 +8,10 @@ import { notice } from "../../parts/messages.js";
 import { runNotices } from "../../parts/run_notices.js";
 import { goOn, release } from "./actions.js";
 
+const INTERRUPTED = {
+  message: "The daemon or the rig stopped during this run.",
+  remedy: "Resume the run to image what is missing, or cancel it.",
+};
 const FLAG_REMEDIES = {
   dark: "Check the lamp and the shutter.",
   saturated: "Turn the lamp down.",
@@ -44,8 +48,9 @@ function flaggedFields(feed, viewer, refresh) {
 
 export function attention(feed, viewer, refresh) {
   const { run } = feed;
+  const cause = run.cause ?? (run.state === "interrupted" && INTERRUPTED);
   return [
-    run.cause && notice("bad", run.cause),
+    cause && notice("bad", cause),
     run.pressure?.warning && notice("warning", { message: run.pressure.warning }),
     run.state === "holding" && flaggedFields(feed, viewer, refresh),
     runNotices(run, refresh),
@@ -55,7 +60,12 @@ export function attention(feed, viewer, refresh) {
 export function faultList({ faults }) {
   const line = (fault) =>
     h("li", h("time", clock(fault.time)), [
-      h("div", fault.well && h("b", `${fieldName(fault)}: `), fault.message, h("small", fault.remedy)),
+      h(
+        "div",
+        fault.well && h("b", `${fieldName(fault)}: `),
+        fault.message,
+        h("small", fault.remedy),
+      ),
     ]);
   return faults.length > 0 && card("Faults", h("ul.faults", faults.map(line).reverse()));
 }

@@ -38,6 +38,8 @@ function doseCurve({ compound, unit, groups, curve, ec10_text }) {
 export function doseCurves({ curves, plateMap }) {
   const measured = curves.filter(({ groups }) => groups.length);
   if (measured.length) return measured.map(doseCurve);
-  const why = plateMap.size ? "No well has been measured." : "Add a plate map in Review to see this.";
+  const why = plateMap.size
+    ? "No well has been measured."
+    : "Add a plate map in Review to see this.";
   return h("p.placeholder", why);
 }

@@ -13,7 +13,8 @@ function overlay({ width_px, height_px, traps }) {
 }
 
 async function draw(feed, place, { stored, analyzed, version }) {
-  if (!stored) return h("p", place ? "This field has not been imaged." : "No field has been imaged.");
+  if (!stored)
+    return h("p", place ? "This field has not been imaged." : "No field has been imaged.");
   const path = fieldPath(feed.id, place);
   const src = url(`${path}/picture`, { width_px: 632, version });
   const picture = h("img", { src, alt: fieldName(place) });
@@ -59,7 +60,9 @@ export function fieldViewer(scope, feed, onPin) {
     const place = viewer.pinned ?? feed.newestField();
     wanted = { place, standing: place ? feed.standingOf(place) : {} };
     update(chooser, viewer.pinned, () =>
-      viewer.pinned ? fieldChooser(place) : h("p.quiet", "Following the newest. Tap a well to see its fields."),
+      viewer.pinned
+        ? fieldChooser(place)
+        : h("p.quiet", "Following the newest. Tap a well to see its fields."),
     );
     redraw();
   };

@@ -41,7 +41,9 @@ function liveWell(feed, viewer, { well, fields_total }) {
 
 export function livePlate(feed, viewer) {
   const wells = new Map(feed.run.wells.map((each) => [each.well, liveWell(feed, viewer, each)]));
-  const legend = Object.entries(LEGEND).map(([look, name]) => h("span", h("i", { class: look }), name));
+  const legend = Object.entries(LEGEND).map(([look, name]) =>
+    h("span", h("i", { class: look }), name),
+  );
   const grid = plate(feed.chip, (well) => wells.get(well)?.element ?? unusedWell(well));
   return {
     element: card(["Worms per well", h("div.legend", legend)], grid),

@@ -14,7 +14,11 @@ function pressureFigure(pressure) {
 function etaFigure({ eta_s }, isDone) {
   if (isDone) return figure("Time left", "–", "imaging has ended");
   if (eta_s === null) return figure("Time left", "–", "waiting for you");
-  return figure("Time left", duration(eta_s), `last frame at ${clock(Date.now() + eta_s * 1000).slice(0, 5)}`);
+  return figure(
+    "Time left",
+    duration(eta_s),
+    `last frame at ${clock(Date.now() + eta_s * 1000).slice(0, 5)}`,
+  );
 }
 
 export function progress({ run, wells }) {
@@ -28,7 +32,11 @@ export function progress({ run, wells }) {
       isLoading
         ? figure("Loading", `${cycles_done} / ${cycles_total}`, "pressure cycles")
         : figure("Fields", `${fields_stored} / ${fields_total}`, "imaged and stored"),
-      figure("Worms", number(total("measured")), `measured, of ${count(total("traps_imaged"), "trap")}`),
+      figure(
+        "Worms",
+        number(total("measured")),
+        `measured, of ${count(total("traps_imaged"), "trap")}`,
+      ),
       figure("Analysis lag", count(analysis_lag, "field"), `${fields_analyzed} analysed`),
       etaFigure(run.progress, !run.actions.length),
       pressureFigure(run.pressure),

@@ -30,16 +30,16 @@ const app = new Scope();
 let page = new Scope();
 let isSignedIn = false;
 
-async function frontPage() {
+async function frontPage(scope) {
   const { rig_taken_by } = await get("/health").catch(() => ({}));
-  location.replace(rig_taken_by ? "#/watch" : "#/start");
+  if (!scope.ended) location.replace(rig_taken_by ? "#/watch" : "#/start");
 }
 
 async function showPage() {
   page.end();
   const scope = (page = new Scope());
   const [name, ...parts] = location.hash.split("/").slice(1).filter(Boolean);
-  if (!PAGES.has(name)) return frontPage();
+  if (!PAGES.has(name)) return frontPage(scope);
   const [title, makePage] = PAGES.get(name);
   const tab = ([key, [label]]) =>
     h("a", { href: `#/${key}`, "aria-current": key === name ? "page" : null }, label);

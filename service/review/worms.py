@@ -85,6 +85,7 @@ def get_gallery(results: LatestResults, well: TheWell) -> Response:
 def get_trap(results: LatestResults, place: TheTrap) -> TrapDetail:
     result, protocol = results.field_result(place.well, place.field), results.run.record.protocol
     record, mask = result.trap(place.trap), result.mask(place.trap)
+    outline = None if mask is None else editable_outline(mask, record.crop.pixel_size_um)
     return TrapDetail(
         width_px=record.crop.shape[1],
         height_px=record.crop.shape[0],
@@ -96,7 +97,7 @@ def get_trap(results: LatestResults, place: TheTrap) -> TrapDetail:
         model=ModelAnswer(
             trap_class=record.trap_class,
             confidence=record.confidence,
-            outline=[] if mask is None else editable_outline(mask).round(2).tolist(),
+            outline=[] if outline is None else outline.round(2).tolist(),
         ),
         measures=Measures(**results.trap(*place).model_dump(include=set(Measures.model_fields))),
     )

@@ -66,6 +66,10 @@ def test_points_keep_their_place_and_slice_through_zoom_pan_and_undo(page, daemo
         page.keyboard.press(key)
     assert saved_points(page, daemon, path) == pytest.approx(points)
 
+    page.keyboard.press("e")
+    drag(page, point_at(page, 0.25), 0.3 * tenth)
+    assert saved_points(page, daemon, path) == pytest.approx(points[1:])
+
     page.goto(f"/#/label/{run_id}")
     page.reload()
     expect(page.locator(".title .pill")).to_have_text("Draft saved")

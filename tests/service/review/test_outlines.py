@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -14,14 +15,12 @@ def spindle(length, width, slope):
     return fill_outline(np.r_[np.c_[x, middle - half], np.c_[x, middle + half][::-1]], (200, 1200))
 
 
-@given(st.floats(300, 1000), st.floats(20, 60), st.floats(-0.05, 0.05))
-def test_it_encloses_the_same_worm_to_its_tips(length, width, slope):
+@given(st.floats(600, 1100), st.floats(35, 60), st.floats(-0.05, 0.05))
+def test_few_points_enclose_the_same_worm_to_its_tips(length, width, slope):
     mask = spindle(length, width, slope)
-    points = editable_outline(mask)
-    assert dice(fill_outline(points, mask.shape), mask) > 0.98
+    points = editable_outline(mask, pixel_size_um=1)
+    filled = fill_outline(points, mask.shape)
+    assert dice(filled, mask) > 0.985
+    assert filled.sum() == pytest.approx(mask.sum(), rel=0.015)
     assert np.ptp(points[:, 0]) == np.ptp(outline_of(mask)[:, 0])
-
-
-def test_a_staircase_keeps_one_point_for_each_step():
-    mask = spindle(1000, 40, 0.02)
-    assert len(editable_outline(mask)) < 0.75 * len(outline_of(mask))
+    assert len(points) < 100

@@ -7,7 +7,7 @@ import { ask } from "../../parts/dialog.js";
 const HELP = [
   ["Click or tap", "Add a point on this slice. Points from other slices are blue"],
   ["Drag", "Move a point, or pan"],
-  ["Right click, Delete", "Remove a point; the selected point"],
+  ["Right click or drag; Delete", "Erase points; the selected point"],
   ["↑ ↓, wheel", "Slice"],
   ["← →, Shift + wheel", "Time"],
   ["+ − 0, Ctrl + wheel, pinch", "Zoom in, out, to fit"],

@@ -40,6 +40,7 @@ export async function labelPage(scope, id, well, field, trap) {
     return emptyState("Who is labelling?", "Each labeller's work is kept apart.", enter);
   }
   const [run, queue] = await Promise.all([get(runPath(id)), get(`${runPath(id)}/label-queue`)]);
+  if (scope.ended) return null;
   if (trap === undefined && queue.to_do.length) {
     return location.replace(trapAddress(id, queue.to_do[0]));
   }

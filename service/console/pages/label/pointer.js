@@ -39,10 +39,12 @@ export function followPointer(stage, drawing, tools) {
 
   function end(event) {
     if (!pointers.delete(event.pointerId)) return;
-    const [ended, dragged] = [gesture, stage.dragged];
+    const [ended, dragged, swept] = [gesture, stage.dragged, [...stage.swept]];
+    stage.swept.clear();
     gesture = stage.dragged = null;
     if (event.type === "pointerup" && ended?.edits) {
       if (dragged) drawing.move(...dragged);
+      else if (swept.length) drawing.remove(swept);
       else if (!ended.hasMoved) tap(ended);
     }
     stage.draw();
@@ -65,7 +67,13 @@ export function followPointer(stage, drawing, tools) {
     else if (gesture) {
       gesture.hasMoved ||= distance(place, gesture.start) > TAP_SLACK_PX[event.pointerType];
       if (!gesture.hasMoved) return;
-      if (gesture.index === undefined || gesture.erases) {
+      if (gesture.erases && gesture.edits) {
+        for (const at of [gesture.start, place]) {
+          const near = stage.pointsNear(at, 2 * REACH_PX[event.pointerType]);
+          near.forEach((index) => stage.swept.add(index));
+        }
+        stage.draw();
+      } else if (gesture.index === undefined) {
         stage.pan(place[0] - pointers.get(id)[0], place[1] - pointers.get(id)[1]);
       } else {
         stage.dragged = [gesture.index, stage.pointAt(place, { clamp: true })];

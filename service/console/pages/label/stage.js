@@ -2,7 +2,7 @@
 
 import { h } from "../../core/dom.js";
 
-const COLOURS = { outline: "#ffb020", wash: "#ffb02018", here: "#ffb020", elsewhere: "#7dd3fc" };
+const COLOURS = { outline: "#ffb020", here: "#ffb020", elsewhere: "#7dd3fc" };
 const MAX_PX_PER_UM = 24;
 
 export class Stage {
@@ -11,6 +11,8 @@ export class Stage {
   z = 0;
   /** The point being dragged, as [index, point]. */
   dragged = null;
+  /** The indices of the points that the eraser has passed over. */
+  swept = new Set();
   selected = null;
   showsOutline = true;
   /** A trap's pixel (x, y) lies at (left + x * scale, top + y * scale) on the canvas. */
@@ -103,13 +105,12 @@ export class Stage {
   }
 
   #drawOutline(pen) {
-    const { points: kept } = this.drawing.body;
+    const kept = this.drawing.body.points.filter((_, index) => !this.swept.has(index));
     const points = this.dragged ? kept.with(...this.dragged) : kept;
     const outline = new Path2D();
     for (const point of points) outline.lineTo(...this.placeOf(point));
     if (!this.drawing.state.open) outline.closePath();
-    Object.assign(pen, { strokeStyle: COLOURS.outline, fillStyle: COLOURS.wash, lineWidth: 1.5 });
-    pen.fill(outline);
+    Object.assign(pen, { strokeStyle: COLOURS.outline, lineWidth: 1.5 });
     pen.stroke(outline);
     const radius = this.#view.scale / this.trap.pixel_size_um > 1 ? 4 : 2.5;
     points.forEach((point, index) => {

@@ -10,6 +10,7 @@ import { emptyState, toast } from "../../parts/messages.js";
 import { downloads } from "./downloads.js";
 
 const PAGE_LENGTH = 30;
+const REST_MS = 10_000;
 
 function studyTable(studies) {
   const cells = (study) => {
@@ -100,7 +101,7 @@ export async function runListPage(scope) {
     );
   }
 
-  const refresh = scope.every(5000, async () => {
+  const refresh = scope.every(REST_MS, async () => {
     [runs, studies] = await Promise.all([get("/runs"), get("/studies")]);
     show();
   });

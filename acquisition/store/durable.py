@@ -6,10 +6,12 @@ import sys
 import time
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from acquisition.errors import StoreError
+from filelock import BaseFileLock, FileLock, Timeout
+
+from acquisition.errors import ConflictError, StoreError
 
 _LOCK_RETRY_DELAYS_S = (0.02, 0.05, 0.1, 0.3, 0.5, 1.0)
 
@@ -71,3 +73,15 @@ def write_file(path: Path, content: bytes | str) -> None:
         move(draft, path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def claim(folder: Path, code: str, taken_message: str) -> BaseFileLock:
+    """Reserves a folder for one process, until it releases the lock or ends."""
+    with storing(folder):
+        make_folder(folder)
+        lock = FileLock(folder / ".lock", thread_local=False)
+        with suppress(Timeout):
+            lock.acquire(timeout=0)
+    if not lock.is_locked:
+        raise ConflictError(code, taken_message, "Try again when that has finished.")
+    return lock

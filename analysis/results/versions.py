@@ -16,11 +16,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import Self
 
-from filelock import BaseFileLock, FileLock, Timeout
+from filelock import BaseFileLock
 
 from acquisition.config.loading import StrictModel
-from acquisition.errors import ConflictError, NotFoundError
-from acquisition.store.durable import make_folder, move, storing, write_file
+from acquisition.errors import NotFoundError
+from acquisition.store.durable import claim, make_folder, move, storing, write_file
 from acquisition.store.journal import utc_now
 from acquisition.store.records import FieldKey
 from acquisition.store.run_folder import RunFolder, software_versions
@@ -58,18 +58,8 @@ def version_numbers(run: RunFolder) -> list[int]:
 
 def claim_analysis(run: RunFolder) -> BaseFileLock:
     """One process analyses a run at a time. The claim ends on release, or with the process."""
-    with storing(analysis_folder(run)):
-        make_folder(analysis_folder(run))
-        lock = FileLock(analysis_folder(run) / ".lock", thread_local=False)
-        with suppress(Timeout):
-            lock.acquire(timeout=0)
-    if not lock.is_locked:
-        raise ConflictError(
-            "analysis_in_progress",
-            f"Run {run.record.id} is being analysed by the daemon or by another command.",
-            "Try again when that has finished.",
-        )
-    return lock
+    taken = f"Run {run.record.id} is being analysed by the daemon or by another command."
+    return claim(analysis_folder(run), "analysis_in_progress", taken)
 
 
 class AnalysisVersion:

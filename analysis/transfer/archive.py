@@ -12,10 +12,8 @@ from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
-from acquisition.errors import ConflictError, InputError, NemascopeError, StoreError
-from acquisition.store.durable import make_folder, storing
+from acquisition.errors import InputError, NemascopeError, StoreError
+from acquisition.store.durable import claim, storing
 from acquisition.store.field_reader import StoredField, Turn
 from acquisition.store.records import FieldKey
 from acquisition.store.run_folder import RUN_ID_PATTERN, RunFolder
@@ -63,17 +61,8 @@ class Archive:
 
     @contextmanager
     def claimed(self) -> Iterator[None]:
-        with storing(self.run.path / receipts.FOLDER):
-            make_folder(self.run.path / receipts.FOLDER)
-            lock = FileLock(self.run.path / receipts.FOLDER / "lock")
-            with suppress(Timeout):
-                lock.acquire(timeout=0)
-        if not lock.is_locked:
-            raise ConflictError(
-                "upload_in_progress",
-                f"Run {self.run.record.id} is being uploaded by the daemon or another command.",
-                "Try again when that has finished.",
-            )
+        taken = f"Run {self.run.record.id} is being uploaded by the daemon or another command."
+        lock = claim(self.run.path / receipts.FOLDER, "upload_in_progress", taken)
         try:
             self.receipts = receipts.Receipts.read(self.run, self.far)
             yield

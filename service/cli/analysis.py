@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from acquisition.errors import InputError, NemascopeError
+from service.cli.display import progress_bar
 
 if TYPE_CHECKING:
     from analysis.results import RunResults
@@ -61,27 +62,22 @@ def analyze(
 
 def _analyze(run_dir: str, model: Path | None, runner: "Runner", scratch: Path | None) -> bool:
     """True if every field has a result."""
-    from rich.console import Console
-    from rich.progress import Progress
 
     from analysis.transfer.location import is_url
     from analysis.worker.archived import analyze_archived
     from analysis.worker.batch import analyze_run
 
-    console = Console(stderr=True)
-    with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:
-        task = progress.add_task("Analysing", total=None)
-
-        def show(done: int, total: int) -> None:
-            progress.update(task, completed=done, total=total)
-
-        if not is_url(run_dir):
-            results = analyze_run(Path(run_dir), model, runner, show)
-            progress.stop()
-            return _summarize(results, str(results.folder))
-        with analyze_archived(run_dir, model, runner, show, scratch) as results:
-            progress.stop()
-            return _summarize(results, f"{run_dir.rstrip('/')}/analysis/{results.version}")
+    with ExitStack() as stack:
+        with progress_bar("Analysing") as show:
+            if is_url(run_dir):
+                results = stack.enter_context(
+                    analyze_archived(run_dir, model, runner, show, scratch)
+                )
+                place = f"{run_dir.rstrip('/')}/analysis/{results.version}"
+            else:
+                results = analyze_run(Path(run_dir), model, runner, show)
+                place = str(results.folder)
+        return _summarize(results, place)
 
 
 def _summarize(results: "RunResults", place: str) -> bool:

@@ -1,6 +1,7 @@
 """Plans, runs and tables, in a terminal."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import typer
@@ -82,6 +83,17 @@ def print_status(run: Json) -> None:
     if run["actions"]:
         lines.append(f"Can take: {', '.join(run['actions'])}")
     say("\n".join(lines))
+
+
+@contextmanager
+def progress_bar(what: str) -> Iterator[Callable[[int, int], None]]:
+    from rich.console import Console
+    from rich.progress import Progress
+
+    console = Console(stderr=True)
+    with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:
+        task = progress.add_task(what, total=None)
+        yield lambda done, total: progress.update(task, completed=done, total=total)
 
 
 def show_progress(statuses: Iterable[Json]) -> Json:

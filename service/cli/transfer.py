@@ -1,8 +1,6 @@
 """`archive`, `restore`, `export` and `import`."""
 
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -10,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from acquisition.errors import InputError, NemascopeError
-from service.cli.display import say
+from service.cli.display import progress_bar, say
 from service.cli.options import DataFolder, S3Endpoint, split_list
 
 if TYPE_CHECKING:
@@ -28,17 +26,6 @@ _DEFAULT_CHIP = "vivochip-24x-4l"
 class Per(StrEnum):
     field = "field"
     trap = "trap"
-
-
-@contextmanager
-def _progress_bar(what: str) -> Iterator[Callable[[int, int], None]]:
-    from rich.console import Console
-    from rich.progress import Progress
-
-    console = Console(stderr=True)
-    with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:
-        task = progress.add_task(what, total=None)
-        yield lambda done, total: progress.update(task, completed=done, total=total)
 
 
 def _fail_on(problems: list[str]) -> None:
@@ -87,7 +74,7 @@ def _archive(run_dir: Path, destination: "Location", recheck: bool, remove: bool
     if remove:
         check_removable(run)
     with copy.claimed():
-        with _progress_bar("Archiving") as show:
+        with progress_bar("Archiving") as show:
             report = copy.update(recheck, lambda now: show(now.fields_verified, now.fields_total))
         for name in report.repaired:
             say(f"{run.record.id}: {name} was damaged or missing there, and was sent again")
@@ -110,7 +97,7 @@ def restore(
     """Bring an archived run back, or those of its fields that are removed or damaged here."""
     from analysis.transfer.remote import fetch_run
 
-    with _progress_bar("Restoring") as show:
+    with progress_bar("Restoring") as show:
         run = fetch_run(source, data, s3_endpoint, show)
     say(f"{len(run.landed_fields())} fields are in {run.path}")
 
@@ -126,7 +113,7 @@ def export(
     from acquisition.store.run_folder import RunFolder
     from analysis.transfer.export import export_run
 
-    with _progress_bar("Exporting") as show:
+    with progress_bar("Exporting") as show:
         report = export_run(RunFolder(run_dir), out, per.value, split_list(wells or []), show)
     say(f"Wrote {report.images} images and {report.masks} masks to {out}")
     if report.not_analyzed:
@@ -193,7 +180,7 @@ def import_(
             say(str(question))
             answers[question.option] = typer.prompt(question.option.replace("_", " ")).strip('"')
             options = _options(answers)
-    with _progress_bar("Importing") as show:
+    with progress_bar("Importing") as show:
         imported = write_run(fields, data, geometry, options, entries, show)
     layout = fields[0].record.layout
     say(

@@ -1,11 +1,12 @@
 """Commands for plate maps, dose tables and studies."""
 
 import json
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
+
+from service.cli.display import print_table
 
 commands = typer.Typer()
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
@@ -31,7 +32,7 @@ def platemap(
         [e.well, e.role, e.compound, "" if e.dose is None else f"{e.dose:g}", e.unit or ""]
         for e in entries
     ]
-    _print_table(["Well", "Role", "Compound", "Dose", "Unit"], rows)
+    print_table(["Well", "Role", "Compound", "Dose", "Unit"], rows)
 
 
 @commands.command()
@@ -79,7 +80,7 @@ def stats(
         ]
         for group in result.groups
     ]
-    _print_table(["Dose", "Wells", "Mean", "SEM", "Shapiro-Wilk p", "Dunnett T3 p"], rows)
+    print_table(["Dose", "Wells", "Mean", "SEM", "Shapiro-Wilk p", "Dunnett T3 p"], rows)
 
 
 @commands.command()
@@ -93,9 +94,3 @@ def study(
     from analysis.report import write_study
 
     typer.echo(f"Report: {write_study(run_dirs, out)}")
-
-
-def _print_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
-    widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
-    for row in [header, *rows]:
-        typer.echo("  ".join(map(str.ljust, row, widths)).rstrip())

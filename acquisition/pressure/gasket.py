@@ -46,6 +46,7 @@ class Gasket:
         self._supervisor = Supervisor(source, settings, state_file, unix_s)
         self._trace = Trace()
         self._lock = threading.Lock()
+        self._busy_since_s: float | None = None
         self._closing = threading.Event()
         self._monitor = threading.Thread(target=self._watch, name="pressure", daemon=True)
 
@@ -65,6 +66,12 @@ class Gasket:
     @property
     def hold_intact(self) -> bool:
         return self._supervisor.record.held_since_unix_s is not None
+
+    @property
+    def stalled_s(self) -> float:
+        """How long the source has kept a call waiting. A pump's driver has no timeout."""
+        since_s = self._busy_since_s
+        return 0.0 if since_s is None else time.monotonic() - since_s
 
     def snapshot(self) -> PressureSnapshot:
         return self._supervisor.snapshot()
@@ -187,9 +194,11 @@ class Gasket:
     def _exclusive(self) -> Iterator[Supervisor]:
         try:
             with self._lock:
+                self._busy_since_s = time.monotonic()
                 try:
                     yield self._supervisor
                 finally:
+                    self._busy_since_s = None
                     if (file := self.trace_file) is not None:
                         now = self.snapshot()
                         self._trace.add(file, self._unix_s(), now.pressure_kpa, now.setpoint_kpa)

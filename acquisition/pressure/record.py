@@ -1,12 +1,11 @@
 """What the gasket has to remember across a restart."""
 
-import json
 import logging
 from pathlib import Path
 
 from acquisition.config.loading import StrictModel
 from acquisition.config.pressure import GasketState
-from acquisition.errors import InputError
+from acquisition.store.formats import parse_versioned
 
 logger = logging.getLogger(__name__)
 
@@ -26,12 +25,7 @@ class HoldRecord(StrictModel):
 
 def read_record(file: Path) -> HoldRecord:
     try:
-        stored = json.loads(file.read_bytes())
-        if stored["format_version"] > FORMAT_VERSION:
-            raise InputError(
-                "newer_format", f"{file} was written by a later release.", "Upgrade nemascope."
-            )
-        return HoldRecord.model_validate(stored)
+        return parse_versioned(file.read_bytes(), HoldRecord, file)
     except FileNotFoundError:
         return HoldRecord()
     except (OSError, ValueError, LookupError, TypeError) as error:

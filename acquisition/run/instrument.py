@@ -62,7 +62,7 @@ class Instrument:
             run=mounted.snapshot() if mounted and on_rig else None,
             chip_held_for=self._held_for(),
             pressure=self._gasket.snapshot(),
-            stalled_s=self._microscope.calls.stalled_s,
+            stalled_s=max(self._microscope.calls.stalled_s, self._gasket.stalled_s),
             calibrated=self._setup.calibration is not None,
         )
 

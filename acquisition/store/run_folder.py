@@ -1,6 +1,5 @@
 """The folder that is a run's whole record."""
 
-import json
 import re
 import secrets
 import shutil
@@ -14,16 +13,15 @@ from itertools import groupby
 from pathlib import Path
 
 from filelock import FileLock
-from pydantic import ValidationError
 
-from acquisition.config.loading import describe_problems
 from acquisition.config.plate_map import PlateMapEntry, check_plate_map
-from acquisition.errors import InputError, NotFoundError, StoreError
+from acquisition.errors import NotFoundError
 from acquisition.store import ngff
 from acquisition.store.durable import make_folder, move, storing, write_file
 from acquisition.store.field_reader import StoredField
+from acquisition.store.formats import read_versioned
 from acquisition.store.journal import Journal
-from acquisition.store.records import FORMAT_VERSION, FieldKey, FieldRecord, RunRecord
+from acquisition.store.records import FieldKey, FieldRecord, RunRecord
 from acquisition.store.states import State
 
 RUN_ID_PATTERN = r"[0-9]{8}-[0-9]{6}-[0-9a-f]{4}"
@@ -75,21 +73,7 @@ class RunFolder:
 
     @cached_property
     def record(self) -> RunRecord:
-        path = self.path / "run.json"
-        try:
-            stored = json.loads(path.read_bytes())
-            if stored["format_version"] > FORMAT_VERSION:
-                raise InputError(
-                    "newer_format",
-                    f"{path} has format version {stored['format_version']}.",
-                    f"This nemascope reads up to {FORMAT_VERSION}: upgrade it.",
-                )
-            return RunRecord.model_validate(stored)
-        except (ValueError, KeyError, TypeError) as error:
-            cause = describe_problems(error) if isinstance(error, ValidationError) else repr(error)
-            raise StoreError(
-                "run_damaged", f"Could not read {path}: {cause}.", "Restore it from a copy."
-            ) from error
+        return read_versioned(self.path / "run.json", RunRecord, "Restore it from a copy.")
 
     def plate_map(self) -> tuple[PlateMapEntry, ...] | None:
         if corrections := self.journal.entries("plate_map"):

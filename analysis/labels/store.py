@@ -12,6 +12,7 @@ from pydantic import Field, ValidationError
 from acquisition.config.loading import StrictModel, describe_problems
 from acquisition.errors import InputError, NotFoundError
 from acquisition.store.durable import make_folder, storing, write_file
+from acquisition.store.formats import read_versioned
 from acquisition.store.journal import utc_now
 from acquisition.store.records import FieldKey
 from acquisition.store.run_folder import RunFolder
@@ -19,7 +20,6 @@ from analysis.measurement.crops import TrapCrop
 from analysis.measurement.masks import Mask, fill_outline
 from analysis.network.model_file import TrapClass
 from analysis.results.digests import field_digests
-from analysis.results.formats import read_versioned
 from analysis.results.run_results import RunResults
 
 MAX_POINTS = 5000

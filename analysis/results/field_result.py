@@ -14,11 +14,11 @@ from numpy.typing import NDArray
 from acquisition.config.loading import StrictModel
 from acquisition.errors import NotFoundError, StoreError
 from acquisition.store.durable import write_file
+from acquisition.store.formats import read_versioned
 from analysis.measurement.fluorescence import Histogram
 from analysis.measurement.masks import Mask
 from analysis.measurement.trap import MeasuredTrap, TrapRecord
 from analysis.results.digests import Stamp, file_stamp
-from analysis.results.formats import read_versioned
 
 _REMEDY = "Delete its folder and run `nemascope analyze`, or restore it from a copy."
 

@@ -21,12 +21,12 @@ from filelock import BaseFileLock
 from acquisition.config.loading import StrictModel
 from acquisition.errors import NotFoundError
 from acquisition.store.durable import claim, make_folder, move, storing, write_file
+from acquisition.store.formats import read_versioned
 from acquisition.store.journal import utc_now
 from acquisition.store.records import FieldKey
 from acquisition.store.run_folder import RunFolder, software_versions
 from analysis.network.model_file import ModelInfo
 from analysis.results.digests import field_digests
-from analysis.results.formats import read_versioned
 
 
 class VersionRecord(StrictModel):

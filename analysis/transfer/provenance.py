@@ -4,7 +4,7 @@ import json
 from typing import Any, Self
 
 from acquisition.config.loading import StrictModel
-from acquisition.errors import InputError
+from acquisition.store.formats import parse_versioned
 from acquisition.store.records import FieldRecord, RunRecord
 from acquisition.store.run_folder import RunFolder
 
@@ -27,12 +27,7 @@ class Provenance(StrictModel):
 
     @classmethod
     def parse(cls, text: str, source: str) -> Self:
-        stored = json.loads(text)
-        if stored["format_version"] > FORMAT_VERSION:
-            raise InputError(
-                "newer_format", f"{source} was exported by a later release.", "Upgrade nemascope."
-            )
-        return cls.model_validate(stored)
+        return parse_versioned(text, cls, source)
 
     def text(self) -> str:
         """ASCII, so that whatever was typed into a name is legal in XML."""

@@ -7,8 +7,8 @@ from pydantic import BaseModel, ConfigDict
 
 from acquisition.errors import StoreError
 from acquisition.store.durable import storing, write_file
+from acquisition.store.formats import read_versioned
 from acquisition.store.run_folder import RunFolder
-from analysis.results.formats import read_versioned
 from analysis.transfer.location import Location
 
 FOLDER = ".archive"

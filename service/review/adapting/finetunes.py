@@ -13,10 +13,10 @@ from acquisition.config.loading import StrictModel
 from acquisition.errors import ConflictError, NemascopeError, NotFoundError
 from acquisition.run.status import Problem
 from acquisition.store.durable import storing, write_file
+from acquisition.store.formats import read_versioned
 from acquisition.store.journal import utc_now
 from acquisition.store.run_folder import RunFolder, new_run_id
 from analysis.network.model_file import read_model_record
-from analysis.results.formats import read_versioned
 from analysis.training.evaluation.summary import Summary
 from service.daemon.daemon import Daemon
 from service.review.adapting.aside import StoppedError, run_aside

@@ -202,7 +202,7 @@ def test_pressure_with_no_readable_record_is_kept_but_bounded(make_bench, stored
 
 def test_a_newer_record_is_refused(bench):
     bench.state_file.write_text('{"format_version": 2}')
-    with pytest.raises(InputError, match="later release"):
+    with pytest.raises(InputError, match="format version 2"):
         bench.gasket()
 
 

@@ -1,7 +1,7 @@
 """Every simulator fault, in every state, ends in a right result or a named failure."""
 
 import shutil
-import time
+import threading
 from typing import get_args
 
 import pytest
@@ -10,11 +10,14 @@ from acquisition.config.protocol import Gfp, Protocol, TimeLapse, ZStack
 from acquisition.config.rig import merge_tables
 from acquisition.config.simulator import Fault, FaultKind
 from acquisition.errors import ConflictError
+from acquisition.pressure.alicat import Alicat
+from acquisition.pressure.base import Reading
 from acquisition.run import imaging_pass
 from acquisition.store import journal
 from acquisition.store.field_draft import FieldDraft
 from acquisition.store.records import FieldKey
 from acquisition.store.verify import verify_run
+from tests.support.daemon import eventually
 from tests.support.plates import validate_plate
 from tests.support.rigs import COARSE
 from tests.support.truth import assert_run_is_right
@@ -164,8 +167,7 @@ def test_a_hold_lost_while_holding_needs_the_whole_well_loaded_again(make_bench,
     before = {key: run.field_record(key).digest for key in run.stored_fields()}
     bench.world.faults.set_due(kind)
     bench.world.start_stack()
-    while bench.instrument.snapshot().pressure.hold_intact:
-        time.sleep(0.02)
+    eventually(lambda: not bench.instrument.snapshot().pressure.hold_intact)
     bench.world.mend_pressure_line()
     with pytest.raises(ConflictError, match="load_again"):
         bench.instrument.retake(run.record.id, "kim")
@@ -181,8 +183,7 @@ def test_a_hold_lost_while_holding_needs_the_whole_well_loaded_again(make_bench,
 def test_a_hung_driver_shows_and_cannot_stop_a_cancel(make_bench, state):
     bench = make_bench(**QUICK)
     run = start_with_fault(bench, "driver_hang", state)
-    while bench.instrument.snapshot().stalled_s < 0.3 or not bench.world.faults.struck:
-        time.sleep(0.02)
+    eventually(lambda: bench.world.faults.struck and bench.instrument.snapshot().stalled_s > 0.3)
     bench.instrument.cancel(run.record.id, "kim")
     assert run.journal.state() == "cancelled"
     assert not bench.is_pressurised
@@ -190,6 +191,14 @@ def test_a_hung_driver_shows_and_cannot_stop_a_cancel(make_bench, state):
     with pytest.raises(ConflictError, match="not let go"):
         bench.start()
     bench.world.hung_driver_returns.set()
+
+
+def test_a_hung_pressure_source_shows_as_a_stall(bench, monkeypatch):
+    answers = threading.Event()
+    monkeypatch.setattr(Alicat, "read", lambda _: answers.wait() and Reading(0.0))
+    eventually(lambda: bench.instrument.snapshot().stalled_s > 0.3, timeout_s=30)
+    answers.set()
+    assert eventually(lambda: bench.instrument.snapshot().stalled_s < 0.3, timeout_s=30)
 
 
 def test_a_disk_that_runs_low_pauses_before_the_next_field(make_bench, monkeypatch):

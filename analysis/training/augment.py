@@ -133,5 +133,6 @@ def _weigh(coverage: Array, outline_weight: float, pixel_size_um: float) -> Arra
     # Losing a stretch of thin tail shortens the worm, and running on along a wall lengthens it.
     reach = np.ones((reach_px, 12 * reach_px + 1), np.uint8)
     beyond_tips = cv2.dilate(coverage, reach) * (thin == 0)
-    emphasis = near_outline * (1 + 0.4 * thin) + 0.6 * coverage * thin + 0.7 * beyond_tips
+    thin_tail = coverage * np.maximum(thin - 1, 0)
+    emphasis = near_outline * (1 + 0.4 * thin) + 0.7 * (thin_tail + beyond_tips)
     return np.asarray(1 + outline_weight * emphasis, np.float32)

@@ -24,7 +24,7 @@ def add_shot_noise(rng: np.random.Generator, light: Plane, electrons: float) -> 
 def random_camera_pixel_um(rng: np.random.Generator) -> float:
     """Mostly a 10x objective, binned or not, and at times a much lower magnification."""
     choices_um = [0.425, 1.7, log_uniform(rng, 0.9, 3.0), log_uniform(rng, 3.0, 10.0)]
-    return float(rng.choice(choices_um, p=[0.52, 0.17, 0.2, 0.11]))
+    return float(rng.choice(choices_um, p=[0.48, 0.17, 0.22, 0.13]))
 
 
 def photograph(
@@ -64,9 +64,18 @@ def photograph(
             plane += detail * (plane - blur(plane, max(2.0 / sensor_um, 0.8)))
         plane = np.clip(add_shot_noise(rng, plane, electrons), 1e-3, white) ** gamma
         if levels:
-            plane = np.rint(plane * levels)
+            plane = np.rint(plane * levels) / levels
         stack.append(cv2.resize(plane, (columns, rows), interpolation=enlarging))
     return np.broadcast_to(np.array(stack, np.float32), (planes, rows, columns))
+
+
+def lay_over(rng: np.random.Generator, stack: Plane, overlay: Plane) -> Plane:
+    """Combines a photograph with a trap that has its own sharpness and, at times, its own noise."""
+    stack = stack * blur(overlay, log_uniform(rng, 0.3, 1.5))
+    if rng.random() < 0.25:
+        return stack
+    noisy = stack[:1] if rng.random() < 0.5 else stack
+    return np.broadcast_to(add_shot_noise(rng, noisy, log_uniform(rng, 1000, 40_000)), stack.shape)
 
 
 def _lighting(rng: np.random.Generator, shape: tuple[int, int]) -> Plane:

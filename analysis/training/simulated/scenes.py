@@ -1,6 +1,6 @@
 """Random traps, worms and backgrounds. Nothing about a worm follows from its trap or its place."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -24,6 +24,14 @@ _TRAP_LENGTH_UM = 3000.0
 _FIELD_UM = 2150.0
 
 
+@dataclass(frozen=True)
+class Scene:
+    transmission: Plane
+    mask: Plane
+    overlay: Plane | None
+    """A trap to lay over the photograph, so that the worm may be less sharp than the walls."""
+
+
 def is_held_out(look: Appearance) -> bool:
     return (
         HELD_OUT_GUT[0] <= look.gut <= HELD_OUT_GUT[1]
@@ -38,7 +46,9 @@ def log_uniform(rng: np.random.Generator, low: float, high: float) -> float:
 def random_appearance(rng: np.random.Generator, coarse: bool) -> Appearance:
     """`coarse` is for low magnification, at which a worm shows only if it is dark."""
     while True:
-        look = Appearance.random(rng, spread=1.0 if rng.random() < 0.75 else rng.random())
+        look = Appearance.random(rng, spread=1.0 if rng.random() < 0.7 else rng.random() ** 2)
+        if rng.random() < 0.1:
+            look = replace(look, larvae_per_mm=1.0)
         if coarse:
             look = replace(look, opacity=log_uniform(rng, 0.25, 1.5), wall=look.wall / 2)
         if rng.random() < 0.08:  # a chip much darker or brighter than its traps
@@ -47,22 +57,25 @@ def random_appearance(rng: np.random.Generator, coarse: bool) -> Appearance:
             return look
 
 
-def random_scene(
-    rng: np.random.Generator, look: Appearance, pixel_size_um: float
-) -> tuple[Plane, Plane]:
-    """Transmission, and the worms' coverage."""
+def random_scene(rng: np.random.Generator, look: Appearance, pixel_size_um: float) -> Scene:
     as_on_chip = rng.random() < 0.4
     trap = _random_trap(rng, as_on_chip)
     worms = _random_worms(rng, trap, as_on_chip)
     if len(worms) == 1 and not as_on_chip and rng.random() < 0.25:
         trap = _snug_trap(rng, trap, worms[0])
     view_um = _random_view(rng, worms)
+    overlay = None
+    if not as_on_chip and rng.random() < 0.45:
+        chip = replace(look, larvae_per_mm=0, debris_per_mm=2, eggs_per_mm=0.2)
+        seed = int(rng.integers(2**31))
+        overlay = render_trap(trap, [], chip, view_um, pixel_size_um, seed).transmission
+        look = replace(look, wall=0, trap_tint=0, ceiling_step=0)
     picture = render_trap(trap, worms, look, view_um, pixel_size_um, int(rng.integers(2**31)))
     transmission = picture.transmission
     if rng.random() < (0.25 if as_on_chip else 0.8):
         grid = Grid.covering(view_um, trap.pitch_um, pixel_size_um)
         transmission = transmission * np.exp(-_background(rng, grid, picture.mask))
-    return transmission, picture.mask
+    return Scene(transmission, picture.mask, overlay)
 
 
 def _random_trap(rng: np.random.Generator, as_on_chip: bool) -> TrapGeometry:

@@ -260,16 +260,24 @@ class Instrument:
 
     def _open(self, run: RunFolder) -> ChipRun:
         return ChipRun(
-            run, self._microscope, self._gasket, self._setup, self._memory, lambda: self.on_change()
+            run, self._microscope, self._gasket, self._setup, self._memory, self._on_run_change
         )
 
     def _mount(self, chip_run: ChipRun) -> None:
         self._mounted = chip_run
-        self._gasket.trace_file = None
-        if chip_run.log.state in ACTION_STATES["cancel"]:
-            self._gasket.trace_file = chip_run.run.pressure_trace
+        self._on_run_change()
+
+    def _unfinished_run(self) -> ChipRun | None:
+        """The run that the pressure's trace and events belong to."""
+        mounted = self._mounted
+        return mounted if mounted and mounted.log.state in ACTION_STATES["cancel"] else None
+
+    def _on_run_change(self) -> None:
+        unfinished = self._unfinished_run()
+        self._gasket.trace_file = unfinished.run.pressure_trace if unfinished else None
+        self.on_change()
 
     def _record_pressure_event(self, name: str, details: dict[str, Any]) -> None:
-        if (mounted := self._mounted) and mounted.log.state in ACTION_STATES["cancel"]:
-            mounted.log.append("pressure", name=name, **details)
+        if unfinished := self._unfinished_run():
+            unfinished.log.append("pressure", name=name, **details)
         self.on_change()

@@ -1,7 +1,7 @@
 """`nemascope doctor` and `nemascope calibrate`. They open the rig themselves, with no daemon."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -11,6 +11,7 @@ from acquisition.errors import ConflictError
 from service.cli.options import DataFolder
 
 if TYPE_CHECKING:
+    from acquisition.config.rig import Rig
     from acquisition.run.status import Check
 
 commands = typer.Typer()
@@ -23,17 +24,18 @@ Position = Annotated[
 
 
 @contextmanager
-def _sole_use_of(data_dir: Path) -> Iterator[None]:
+def _sole_use_of(rig: "Rig", data_dir: Path) -> Iterator[None]:
     from filelock import Timeout
 
-    from acquisition.store.durable import storing
     from service.daemon.child import seat
-    from service.records.database import service_folder
+    from service.records.database import open_records, service_folder
+    from service.records.rig_kind import check_kind_of_rig
 
-    with storing(data_dir):
-        folder = service_folder(data_dir)
+    folder = service_folder(data_dir)
     try:
         with seat(folder, "daemon").acquire(timeout=0), seat(folder, "rig").acquire(timeout=0):
+            with closing(open_records(data_dir)) as records:
+                check_kind_of_rig(records, rig, data_dir)
             yield
     except Timeout:
         raise ConflictError(
@@ -73,7 +75,7 @@ def doctor(rig: RigName, data: DataFolder = Path("nemascope-data")) -> None:
     from acquisition.run.doctor import examine
 
     settings = load_rig(rig)
-    with _sole_use_of(data):
+    with _sole_use_of(settings, data):
         checks = [*examine(settings, data), _gpu_check()]
     for check in checks:
         verdict = typer.style("ok  ", "green") if check.ok else typer.style("FAIL", "red")
@@ -88,15 +90,13 @@ def calibrate(
     rig: RigName, data: DataFolder, a1: Position = None, last_well: Position = None
 ) -> None:
     """Teach the pixel size, the axes, where A1 lies and what the fiducial looks like."""
-    from contextlib import closing
-
     from acquisition.config.rig import load_rig
     from acquisition.run.opening import open_instrument
     from acquisition.run.preflight import resolve_chip
 
     settings = load_rig(rig)
     wells = resolve_chip(settings, None).wells
-    with _sole_use_of(data), closing(open_instrument(settings, data)) as instrument:
+    with _sole_use_of(settings, data), closing(open_instrument(settings, data)) as instrument:
 
         def go_to(well: str, position_um: tuple[float, float, float] | None) -> None:
             if position_um is None:

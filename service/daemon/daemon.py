@@ -25,6 +25,7 @@ from service.daemon.rig_link import RigLink
 from service.daemon.run_status import RunStatus, RunSummary, with_live_status
 from service.daemon.webhook import Webhook
 from service.records.database import open_records, service_folder
+from service.records.rig_kind import check_kind_of_rig
 from service.records.tokens import Tokens
 from service.settings import UploadSettings
 from service.uploads import Uploader
@@ -68,7 +69,7 @@ class Daemon:
                 ) from None
             self.records = open_records(self.data_dir)
             stack.callback(self.records.close)
-            self._check_kind_of_rig()
+            check_kind_of_rig(self.records, self.rig, self.data_dir)
             self.tokens = Tokens(self.records)
             if self._webhook_url is not None:
                 self._webhook = Webhook(self._webhook_url)
@@ -182,18 +183,6 @@ class Daemon:
         if not self.worker.watch(run.path, weights, new_version=True):
             raise DeviceError("worker_starting", "The worker is starting.", "Try again shortly.")
         return self.refresh_report(run, actor)
-
-    def _check_kind_of_rig(self) -> None:
-        """The folder holds a rig's calibration and hold, which a simulator's must not replace."""
-        kind = "simulated" if self.rig.simulated else "real"
-        self.records.execute("INSERT OR IGNORE INTO choices VALUES ('rig', ?)", kind)
-        [(first,)] = self.records.execute("SELECT value FROM choices WHERE name = 'rig'")
-        if first != kind:
-            raise ConflictError(
-                "other_kind_of_rig",
-                f"{self.data_dir} belongs to a {first} rig, and {self.rig.name} is {kind}.",
-                "Name another folder with --data.",
-            )
 
     def _is_imaging(self) -> bool:
         snapshot = self.rig_link.snapshot

@@ -1,3 +1,5 @@
+from contextlib import closing
+
 import pytest
 from typer.testing import CliRunner
 
@@ -9,7 +11,8 @@ from acquisition.run.preflight import resolve_chip
 from acquisition.simulator.mounted_chip import MountedChip
 from service.cli.main import app
 from service.daemon.child import seat
-from service.records.database import service_folder
+from service.records.database import open_records, service_folder
+from service.records.rig_kind import check_kind_of_rig
 from tests.support.rigs import fiducial_position_um
 
 
@@ -52,4 +55,11 @@ def test_calibrate_stores_what_it_learns(tmp_path):
 
 def test_neither_takes_the_rig_from_a_daemon(tmp_path):
     with seat(service_folder(tmp_path), "daemon"), pytest.raises(ConflictError):
+        nemascope("doctor", "--rig", "sim-small", "--data", tmp_path)
+
+
+def test_a_simulator_is_not_checked_in_a_real_rigs_folder(tmp_path):
+    with closing(open_records(tmp_path)) as records:
+        check_kind_of_rig(records, load_rig("ix73"), tmp_path)
+    with pytest.raises(ConflictError, match="belongs to a real rig"):
         nemascope("doctor", "--rig", "sim-small", "--data", tmp_path)

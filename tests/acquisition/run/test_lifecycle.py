@@ -15,6 +15,7 @@ from acquisition.run.opening import state_folder
 from acquisition.simulator.world import read_lasting_state
 from acquisition.store.states import ACTION_STATES, NEXT_STATES
 from acquisition.store.verify import verify_run
+from tests.support.daemon import eventually
 from tests.support.plates import validate_plate
 from tests.support.rigs import COARSE, WORKING, open_bench
 from tests.support.truth import assert_run_is_right
@@ -54,6 +55,18 @@ def test_a_cancelled_run_is_a_valid_plate_and_frees_the_rig(bench):
     following = bench.start()
     bench.settle()
     assert_run_is_right(bench, following)
+
+
+def test_a_finished_run_takes_no_later_pressure_into_its_record(bench):
+    run = bench.start(protocol=Protocol(fields_per_well=1))
+    bench.settle()
+    gasket = bench.instrument.hardware.gasket
+    eventually(lambda: gasket.trace_file is None)
+    gasket.vent("to let a sample under way end")
+    before = run.pressure_trace.read_bytes(), run.journal.entries()
+    gasket.hold(bench.world.clock.sleep)
+    gasket.vent("by hand")
+    assert (run.pressure_trace.read_bytes(), run.journal.entries()) == before
 
 
 def test_cancelling_an_old_run_does_not_vent_the_present_one(make_bench):

@@ -51,7 +51,7 @@ export function finetuneCard(finetune, isChosen, choose, refresh) {
       newTabLink("Worst cases", url(`${path}/worst-cases`)),
       isChosen
         ? pill("In use", "good")
-        : action("Use for later runs", () => choose(finetune.model), { class: "primary" }),
+        : action("Use for later runs", () => choose(finetune.model)),
     ],
   );
   return card(

@@ -61,14 +61,15 @@ export function controls(feed, refresh) {
   const offer = (name, label, task, attributes) =>
     run.actions.includes(name) && action(label, () => task().finally(refresh), attributes);
   const pauseLabel = run.pause_requested ? "Pausing…" : "Pause";
+  // What comes and goes stands on the left, so that Pause and Cancel stay where they are.
   return [
+    run.progress.fields_stored > 0 && link("Review", `#/review/${run.id}`),
     offer("load", `${MORE_CYCLES} more cycles`, () =>
       post(`${path}/load`, { cycles: MORE_CYCLES }),
     ),
     offer("pause", pauseLabel, () => post(`${path}/pause`), { disabled: run.pause_requested }),
     offer("resume", "Resume", () => goOn(feed, "resume"), { class: "primary" }),
     offer("cancel", "Cancel", () => cancel(feed), { class: "caution" }),
-    run.progress.fields_stored > 0 && link("Review", `#/review/${run.id}`),
     hasEnded(run) &&
       run.report === "ready" &&
       newTabLink("Report", url(`${path}/report`), { class: "primary" }),

@@ -1,7 +1,6 @@
 """The model's outline as a polygon with few enough points for a person to bend."""
 
 from collections.abc import Iterator
-from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,8 +27,8 @@ def editable_outline(mask: Mask, pixel_size_um: float) -> NDArray[np.float64]:
     far_tip = int(along_um[far_corner] / _STEP_UM)
     border[[0, far_tip]] = corners[[0, far_corner]]
     border = np.vstack([border, border[:1]])
-    kept = (i for ends in pairwise((0, far_tip, len(border) - 1)) for i in _divide(border, *ends))
-    return np.asarray(border[list(kept)] / pixel_size_um)
+    kept = [*_divide(border, 0, far_tip), *_divide(border, far_tip, len(border) - 1)]
+    return np.asarray(border[kept] / pixel_size_um)
 
 
 def _divide(border: NDArray[np.float64], first: int, last: int) -> Iterator[int]:

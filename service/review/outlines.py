@@ -27,7 +27,7 @@ def editable_outline(mask: Mask, pixel_size_um: float) -> NDArray[np.float64]:
     far_tip = int(along_um[far_corner] / _STEP_UM)
     border[[0, far_tip]] = corners[[0, far_corner]]
     border = np.vstack([border, border[:1]])
-    kept = [*_divide(border, 0, far_tip), *_divide(border, far_tip, len(border) - 1)]
+    kept: list[int] = [*_divide(border, 0, far_tip), *_divide(border, far_tip, len(border) - 1)]
     return np.asarray(border[kept] / pixel_size_um)
 
 

@@ -23,11 +23,11 @@ def editable_outline(mask: Mask, pixel_size_um: float) -> NDArray[np.float64]:
     steps_um = np.arange(0, along_um[-1], _STEP_UM)
     border = np.column_stack([np.interp(steps_um, along_um, axis) for axis in closed.T])
     border = gaussian_filter1d(border, _SMOOTHING_UM / _STEP_UM, axis=0, mode="wrap")
-    far_corner = corners[:, 0].argmax()
+    far_corner = int(corners[:, 0].argmax())
     far_tip = int(along_um[far_corner] / _STEP_UM)
     border[[0, far_tip]] = corners[[0, far_corner]]
     border = np.vstack([border, border[:1]])
-    kept: list[int] = [*_divide(border, 0, far_tip), *_divide(border, far_tip, len(border) - 1)]
+    kept = [*_divide(border, 0, far_tip), *_divide(border, far_tip, len(border) - 1)]
     return np.asarray(border[kept] / pixel_size_um)
 
 

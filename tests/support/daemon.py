@@ -122,11 +122,14 @@ class DaemonProcess:
     def processes(self):
         """`api`, `rig` and `worker`, once all three are there."""
 
-        def pids():
+        def running():
             listed = self.http.get("/health").json().get("processes", {})
-            return all(each["pid"] for each in listed.values()) and listed
+            with suppress(psutil.NoSuchProcess):  # it ended just after it was listed
+                if all(each["pid"] for each in listed.values()):
+                    return {name: psutil.Process(each["pid"]) for name, each in listed.items()}
+            return None
 
-        return {name: psutil.Process(p["pid"]) for name, p in eventually(pids).items()}
+        return eventually(running)
 
     def kill(self, *names):
         """With no chance to clean up. After "api", call `start` again."""

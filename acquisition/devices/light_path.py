@@ -1,7 +1,7 @@
 """Filter cubes and lights, whether Micro-Manager or the IX3-CBM drives them."""
 
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 
 from pymmcore_plus import CMMCorePlus
@@ -18,26 +18,35 @@ class LightPath:
         self._core, self._ix3, self._rig, self._calls = core, ix3, rig, calls
         # The IX3-CBM answers only when the turret has stopped, and the stage should not wait.
         self._turret_thread = ThreadPoolExecutor(1, thread_name_prefix="turret")
+        self._switch: tuple[Channel, Future[None] | None] | None = None
 
-    @contextmanager
-    def switching_to(self, channel: Channel) -> Iterator[None]:
-        """The body runs while the cube turns. On leaving it the channel has been read back."""
-        settings, what = self._rig.channels[channel], f"switch to {channel}"
-        turning = None
-        with self._calls.doing("channel_failed", what):
-            if self._ix3 and settings.turret_position:
-                turning = self._turret_thread.submit(
-                    self._turn, self._ix3, settings.turret_position
-                )
+    def start_switch(self, channel: Channel) -> None:
+        """Does not wait, so that the cube can turn while other work goes on."""
+        if self._switch and self._switch[0] == channel:
+            return
+        settings, turning = self._rig.channels[channel], None
+        with self._calls.doing("channel_failed", f"switch to {channel}"):
+            if self._ix3 and (position := settings.turret_position):
+                turning = self._turret_thread.submit(self._turn, self._ix3, position)
             if settings.preset and not self._is_set(*settings.preset):
                 self._core.setConfig(*settings.preset)
-        yield
+        self._switch = channel, turning
+
+    def finish_switch(self) -> None:
+        """Returns once the channel has been read back."""
+        assert self._switch is not None
+        (channel, turning), self._switch = self._switch, None
+        what = f"switch to {channel}"
         if turning:
             with self._calls.doing("channel_failed", what):
                 turning.result()
-        if preset := settings.preset:
+        if preset := self._rig.channels[channel].preset:
             timeout_s = self._rig.stage.timeout_s
             self._calls.wait_for(lambda: self._is_set(*preset), timeout_s, "channel_failed", what)
+
+    def forget_switch(self) -> None:
+        """When the rig falls idle, since someone may then turn the cube by hand."""
+        self._switch = None
 
     @contextmanager
     def lit(self, channel: Channel) -> Iterator[None]:

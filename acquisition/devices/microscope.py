@@ -41,8 +41,11 @@ class Microscope:
             self.select(channel, exposure_ms)
 
     def select(self, channel: Channel, exposure_ms: float) -> None:
-        with self.light.switching_to(channel):
+        self.light.start_switch(channel)
+        try:
             self._camera.set_exposure(exposure_ms)
+        finally:
+            self.light.finish_switch()
         self._channel = channel
 
     def sequences(self, slices: int) -> bool:

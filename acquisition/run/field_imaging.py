@@ -95,6 +95,8 @@ class FieldImager:
                     exposure_ms=stack.exposure_ms,
                 )
             )
+        # Whatever comes next starts in that channel, and the cube is the slowest part.
+        microscope.light.start_switch(self._stacks[0].channel)
         pressure_after_kpa = self._gasket.check()
         pixel_to_well_um = self._pose.pixel_to_well_um(key.well, measured_um)
         flags: tuple[str, ...] = ()

@@ -32,7 +32,7 @@ class ImagingPass:
         on_landed: Callable[[FieldRecord], None],
     ) -> None:
         self._run, self._log, self._survey = run, log, survey
-        self._rig, self._calls = microscope.rig, microscope.calls
+        self._rig, self._calls, self._light = microscope.rig, microscope.calls, microscope.light
         self._retry = Retrier(microscope, log)
         self._queue = WriteQueue(self._rig.write_queue_mb * 10**6, on_landed)
         self._imager = FieldImager(run, microscope, gasket, survey.pose, self._queue)
@@ -59,6 +59,7 @@ class ImagingPass:
                 self.fields_imaged += 1
         finally:
             self.current = None
+            self._light.forget_switch()
             self._queue.close()
 
     def _image_field(self, key: FieldKey) -> tuple[str, ...]:

@@ -1,6 +1,7 @@
 """Writes a field aside, so that it enters the plate whole or not at all."""
 
 import shutil
+import threading
 import uuid
 
 import cv2
@@ -29,11 +30,8 @@ class FieldDraft:
         self._folder = run.drafts_folder / uuid.uuid4().hex[:8]
         self._checksums: dict[Plane, str] = {}
         self._reduced: dict[Plane, Pixels] = {}
-        with storing(f"field {key}"):
-            make_folder(self._folder)
-            self._array = ngff.create_array(
-                self._folder / ngff.FULL_LEVEL, layout.shape, file_per_frame=True
-            )
+        self._array: ts.TensorStore | None = None
+        self._creating = threading.Lock()
 
     def write(self, plane: Plane, pixels: Pixels) -> None:
         """Returns once the frame is on disk. `pixels` must not change meanwhile."""
@@ -44,7 +42,9 @@ class FieldDraft:
                 f"not {pixels.shape} {pixels.dtype}.",
             )
         with storing(f"field {self._key}"):
-            self._array[plane].write(pixels, can_reference_source_data_indefinitely=True).result()
+            self._created()[plane].write(
+                pixels, can_reference_source_data_indefinitely=True
+            ).result()
         self._reduced[plane] = reduce_frame(pixels, self._layout.reduction)
         self._checksums[plane] = checksum(pixels)
 
@@ -71,6 +71,16 @@ class FieldDraft:
 
     def discard(self) -> None:
         shutil.rmtree(self._folder, ignore_errors=True)
+
+    def _created(self) -> ts.TensorStore:
+        """By the first write, so that the camera's thread never waits for a flush."""
+        with self._creating:
+            if self._array is None:
+                make_folder(self._folder)
+                self._array = ngff.create_array(
+                    self._folder / ngff.FULL_LEVEL, self._layout.shape, file_per_frame=True
+                )
+            return self._array
 
     def _write_reduced_level(self) -> None:
         shape = (*self._layout.shape[:3], *next(iter(self._reduced.values())).shape)

@@ -1,5 +1,7 @@
 """Writes frames and lands fields in the background, so that the camera never waits for the disk."""
 
+import os
+import sys
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
@@ -8,6 +10,13 @@ from acquisition.store.field_draft import FieldDraft
 from acquisition.store.records import FieldRecord, Pixels, Plane
 
 _WRITES_IN_FLIGHT = 4  # some compress while others wait for their flush
+_NICENESS = 8
+
+
+def _yield_to_camera() -> None:
+    """Linux keeps a priority for each thread, and tensorstore's threads inherit this one's."""
+    if sys.platform == "linux":
+        os.nice(_NICENESS)
 
 
 class WriteQueue:
@@ -15,8 +24,8 @@ class WriteQueue:
 
     def __init__(self, cap_bytes: int, on_landed: Callable[[FieldRecord], None]) -> None:
         self._cap_bytes, self._on_landed = cap_bytes, on_landed
-        self._writers = ThreadPoolExecutor(_WRITES_IN_FLIGHT, thread_name_prefix="write")
-        self._lander = ThreadPoolExecutor(1, thread_name_prefix="land")
+        self._writers = ThreadPoolExecutor(_WRITES_IN_FLIGHT, "write", _yield_to_camera)
+        self._lander = ThreadPoolExecutor(1, "land", _yield_to_camera)
         self._writes: dict[FieldDraft, list[Future[None]]] = {}
         self._lock = threading.Lock()
         self._error: Exception | None = None

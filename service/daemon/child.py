@@ -72,7 +72,7 @@ def settle_in_background(log_level: int) -> None:
     if sys.platform == "win32":
         psutil.Process().nice(psutil.BELOW_NORMAL_PRIORITY_CLASS)
     else:
-        os.nice(10)
+        os.nice(15)
     # By default torch's idle threads spin, which takes the CPU that it is meant to leave free.
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     _settle_in(log_level)

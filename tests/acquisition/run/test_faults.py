@@ -76,6 +76,8 @@ def test_a_lasting_fault_pauses_under_pressure_and_the_run_goes_on(make_bench, k
     run = start_with_fault(bench, kind, state, LASTING)
     paused = bench.settle()
     assert (paused.state, run.stored_fields()) == ("paused", [])
+    if (kind, state) == ("camera_silent", "aligning"):
+        code = "camera_failed"  # the first sweep takes single pictures, which the core times out
     assert paused.cause.code == code
     assert paused.cause.remedy
     assert bench.is_pressurised

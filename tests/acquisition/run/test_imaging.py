@@ -147,9 +147,18 @@ def test_the_ix3_turret_and_shutter_serve_a_run(make_bench):
     }
     bench = make_bench("mm-demo", ix3={"port": port.url}, channels=channels)
     assert (emulator.position, emulator.shutter_open) == (5, False)
-    run = bench.start(protocol=Protocol(fields_per_well=1, gfp=Gfp()))
+    feed, lit_positions = emulator.feed, set()
+
+    def note_position_when_lit(received):
+        reply = feed(received)
+        if emulator.shutter_open:
+            lit_positions.add(emulator.position)
+        return reply
+
+    emulator.feed = note_position_when_lit
+    run = bench.start(protocol=Protocol(fields_per_well=2, gfp=Gfp()))
     assert bench.settle() is None
     assert run.stored_fields() == run.record.planned_fields
-    assert (emulator.position, emulator.shutter_open) == (2, False)
+    assert (lit_positions, emulator.shutter_open) == ({2}, False)
     bench.instrument.close()
     port.close()

@@ -56,11 +56,14 @@ def describe_problems(error: ValidationError) -> str:
 
 def parse_toml(path: Path) -> dict[str, Any]:
     try:
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except (OSError, ValueError) as error:
         raise InputError(
             "bad_settings", f"{path}: {error}.", "Correct the file, and save it as UTF-8."
         ) from error
+    if not table:  # as a protocol it would pass, and image one picture a field
+        raise InputError("bad_settings", f"{path} holds no settings.", "Save it again.")
+    return table
 
 
 def validate_settings(table: dict[str, Any], model: type[Model], path: Path) -> Model:

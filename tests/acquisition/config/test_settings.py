@@ -36,6 +36,7 @@ def test_shipped_files_are_valid_and_named_after_themselves():
         ('extends = "ix73"\n[pressure]\nhold_kpa = 20,5', "line 3"),
         ('extends = "lab.toml"', "circle"),
         ('extends = "ix37"', "ix37"),
+        ("", "holds no settings"),
     ],
 )
 def test_a_mistake_in_a_rig_file_is_named(tmp_path, text, named):

@@ -1,0 +1,46 @@
+"""How long a cancel takes over REST on `sim`, in each state and mid-stack."""
+
+import tempfile
+import time
+from pathlib import Path
+
+from acquisition.run.opening import state_folder
+from acquisition.simulator.world import CUBES, read_lasting_state
+from tests.benchmarks.table import Row, print_rows
+from tests.support.daemon import DaemonProcess
+
+_RIG = 'extends = "sim"\npressure = { cycles = 3, on_s = 1, off_s = 0.4 }'
+# The last two fall in the GFP stack, and just after it with the write queue at its fullest.
+_MOMENTS_S = [
+    ("loading", 0.5),
+    ("aligning", 2),
+    ("imaging", 1.3),
+    ("imaging", 5.4),
+    ("imaging", 6.1),
+]
+
+
+def _cancel_s(daemon, state, delay_s):
+    run_id = daemon.start_run(protocol="standard")
+    daemon.wait_for(run_id, state)
+    time.sleep(delay_s)
+    started_s = time.perf_counter()
+    assert daemon.post(f"/runs/{run_id}/cancel")["state"] == "cancelled"
+    taken_s = time.perf_counter() - started_s
+    left = read_lasting_state(state_folder(daemon.data_dir))
+    assert not any(left[name] for name in (*CUBES, "setpoint_kpa")), left
+    daemon.wait_for_rest(run_id)
+    return taken_s
+
+
+def measure() -> list[Row]:
+    with tempfile.TemporaryDirectory() as folder:
+        (rig := Path(folder) / "rig.toml").write_text(_RIG)
+        with DaemonProcess(folder, rig) as daemon:
+            worst_s = max(_cancel_s(daemon, *moment) for moment in _MOMENTS_S)
+    measured = f"at most {worst_s:.2f} s, of {len(_MOMENTS_S)}"
+    return [Row("Cancel, until dark and vented", measured, "2 s", worst_s <= 2)]
+
+
+if __name__ == "__main__":
+    print_rows(measure())

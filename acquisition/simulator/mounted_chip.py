@@ -101,7 +101,7 @@ class MountedChip(StrictModel):
     def _extent_um(self) -> Vector:
         last_trap_um = self.chip.trap_y_um(self.chip.fields_per_well, -1)
         last_well_um = self.chip.well_origin_um(self.chip.wells[-1])
-        return last_well_um + np.array([self.chip.trap.length_um, last_trap_um])
+        return np.asarray(np.add(last_well_um, [self.chip.trap.length_um, last_trap_um]))
 
     @property
     def _center_um(self) -> Vector:

@@ -13,7 +13,7 @@ _SHORTEST_WORM_UM = 250.0
 _WAIST_SHARE = 0.6
 _NOTCH_UM = 80.0
 """A narrowing that is shorter than this is a flaw in the mask."""
-_STOUTEST_SLENDERNESS, _TWO_WORMS_SLENDERNESS = 12.0, 32.0
+_HALVED_SLENDERNESS, _STOUTEST_SLENDERNESS, _TWO_WORMS_SLENDERNESS = 8.0, 12.0, 32.0
 """Length over width. A healthy worm's is about 20."""
 
 
@@ -57,5 +57,5 @@ def _is_folded(line: CenterLine) -> bool:
     doubled_back_px = np.abs(np.diff(x_px)).sum() - np.ptp(x_px)
     near_ends = np.interp(np.array([0.07, 0.93]) * line.length_px, line.along_px, line.radii_px)
     blunt = 2 * near_ends.max() > 0.8 * width_px
-    stout = line.length_px < _STOUTEST_SLENDERNESS * width_px
-    return bool(max(doubled_back_px, line.longest_branch_px) > 1.2 * width_px or (blunt and stout))
+    merged = line.length_px < (_STOUTEST_SLENDERNESS if blunt else _HALVED_SLENDERNESS) * width_px
+    return bool(max(doubled_back_px, line.longest_branch_px) > 1.2 * width_px or merged)

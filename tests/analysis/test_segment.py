@@ -14,9 +14,9 @@ PIXEL_UM = 0.85
 WORM = lodge_worm(np.random.default_rng(4), CHIP.trap, 900)
 
 
-def picture(margins_um=(150, 150), worms=(WORM,)):
+def picture(margins_um=(150, 150), worms=(WORM,), **look):
     x_range_um = (WORM.x_range_um[0] - margins_um[0], WORM.x_range_um[1] + margins_um[1])
-    trap = render_trap(CHIP.trap, worms, Appearance(larvae_per_mm=0), x_range_um, PIXEL_UM, 4)
+    trap = render_trap(CHIP.trap, worms, Appearance(**look), x_range_um, PIXEL_UM, 4)
     counts = np.random.default_rng(0).poisson(4000 * trap.transmission) * 5
     return counts.astype(np.uint16), trap.mask > 0.5
 
@@ -66,8 +66,14 @@ def test_every_ordinary_tiff_gives_the_same_worm(tmp_path):
         assert dice(out / f"{image.stem}.mask.tif", truth.T if upright else truth) > 0.95
 
 
-def test_a_worm_that_fills_the_picture_is_whole_and_one_that_leaves_it_is_not(tmp_path):
-    tight, truth = picture((4, 4))
+JOINS_A_LARVA = pytest.mark.xfail(
+    strict=True, reason="a larva lies on this worm's tip, and the shipped model takes it for worm"
+)
+
+
+@pytest.mark.parametrize("look", [{"larvae_per_mm": 0}, pytest.param({}, marks=JOINS_A_LARVA)])
+def test_a_worm_that_fills_the_picture_is_whole_and_one_that_leaves_it_is_not(tmp_path, look):
+    tight, truth = picture((4, 4), **look)
     pictures = {
         "tight": tight[50:-50],
         "cut": picture((-300, 150))[0],

@@ -61,7 +61,7 @@ def test_each_process_loads_only_its_own_libraries(daemon, finished_run):
         for name, p in processes.items()
     }
     assert loaded == {"api": set(), "rig": {"_pymmcore"}, "worker": {"libtorch"}}
-    assert processes["worker"].nice() == min(processes["rig"].nice() + 10, 19)
+    assert processes["worker"].nice() == min(processes["rig"].nice() + 15, 19)
 
 
 def test_polls_are_answered_while_the_rig_process_is_frozen(daemon, finished_run):

@@ -13,7 +13,8 @@ from analysis.training.recipe import Recipe
 
 Array = NDArray[np.float32]
 
-_WHOLE_SHARE = 0.06
+_WHOLE_SHARE = 0.04
+_FULL_HEIGHT_SHARE = 0.2
 _JOINED_SHARE = 0.3
 _TIP_SHARE = 0.3
 _BODY_SHARE = 0.32
@@ -46,7 +47,8 @@ def draw_sample(
     if window_px < length_px:
         left, right = _choose_halves(rng, layers[-1], window_px)
         joined = right != left + window_px // 2
-        layers = [_join(layer, left, right, window_px // 2) for layer in layers]
+        rows = _choose_rows(rng, _join(layers[-1], left, right, window_px // 2), token_px)
+        layers = [_join(layer[rows], left, right, window_px // 2) for layer in layers]
         trap_class = class_of_mask(layers[-1] > 127)
 
     moved = _flip_and_turn(rng, layers)
@@ -85,6 +87,20 @@ def _choose_halves(
             center = rng.choice(occupied)
     left = int(np.clip(center - half_px, 0, length_px - window_px))
     return left, left + half_px
+
+
+def _choose_rows(rng: np.random.Generator, coverage: Array, token_px: int) -> slice:
+    """Mostly the worm and a margin, since the empty flanks take time and teach little."""
+    height_px, margin_px = len(coverage), token_px // 3
+    occupied = np.flatnonzero(coverage.any(axis=1))
+    first, last = occupied[[0, -1]] if len(occupied) else (height_px // 2, height_px // 2)
+    tokens = max(-(-(last - first + 2 * margin_px) // token_px), height_px // token_px // 2)
+    rows_px = tokens * token_px
+    if rows_px >= height_px - token_px or rng.random() < _FULL_HEIGHT_SHARE:
+        return slice(None)
+    top = rng.integers(last + margin_px - rows_px, first - margin_px, endpoint=True)
+    top = np.clip(top, 0, height_px - rows_px)
+    return slice(top, top + rows_px)
 
 
 def _join(layer: NDArray[Any], left: int, right: int, half_px: int) -> Array:

@@ -2,7 +2,8 @@
 
 import io
 import pickle
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -61,8 +62,9 @@ def fit(
     else:
         _claim(folder)
 
+    epochs = _prepared_ahead(data, range(trainer.epochs_done, recipe.epochs))
     while not trainer.finished:
-        loss = trainer.run_epoch(data.examples_for, on_progress)
+        loss = trainer.run_epoch(epochs, on_progress)
         score = _validate(trainer, data.validation) if data.validation else None
         if score is None or all(score >= (earlier or 0) for *_, earlier in log):
             step = f"{trainer.steps} steps on {data.description}: {recipe.model_dump_json()}"
@@ -71,6 +73,16 @@ def fit(
         log.append((trainer.epochs_done, trainer.steps, loss, score))
         _write_checkpoint(folder, {"setup": setup, "trainer": trainer.state(), "log": log})
     return folder / MODEL_FILE
+
+
+def _prepared_ahead(data: TrainingData, epochs: range) -> Iterator[Sequence[Example]]:
+    """Makes each epoch's examples while the one before is learnt."""
+    with ThreadPoolExecutor(1) as pool:
+        upcoming = pool.submit(data.examples_for, epochs[0])
+        for epoch in epochs[1:]:
+            examples, upcoming = upcoming.result(), pool.submit(data.examples_for, epoch)
+            yield examples
+        yield upcoming.result()
 
 
 def _claim(folder: Path) -> None:

@@ -3,6 +3,8 @@
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Executor, ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -21,7 +23,7 @@ from analysis.training.muon import Muon
 from analysis.training.recipe import Recipe
 
 _CLASS_LOSS_WEIGHT = 0.1
-_PIXELS_AT_ONCE = {"cpu": 600_000, "cuda": 16_000_000}
+_PIXELS_AT_ONCE = {"cpu": 240_000, "cuda": 16_000_000}
 """A larger batch is taken in parts, and their gradients are summed."""
 
 
@@ -44,6 +46,9 @@ class Trainer:
         self.recipe, self.device = recipe, device
         self.epochs_done, self.steps, self.elapsed_s = 0, 0, 0.0
         self._optimizers = _make_optimizers(network, recipe)
+        # Batch normalisation keeps running statistics, which threads would race for.
+        independent = device.type == "cpu" and not network.architecture.batch_norm
+        self._parts_at_once = torch.get_num_threads() if independent else 1
 
     @property
     def finished(self) -> bool:
@@ -62,38 +67,55 @@ class Trainer:
             optimizer.load_state_dict(saved)
         self.epochs_done, self.steps, self.elapsed_s = state["clock"]
 
-    def run_epoch(
-        self, examples_for: Callable[[int], Sequence[Example]], on_progress: OnProgress
-    ) -> float:
+    def run_epoch(self, supply: Iterator[Sequence[Example]], on_progress: OnProgress) -> float:
         """Returns the mean loss. The draws depend on the epoch alone, so resuming repeats them."""
         recipe, origin_s = self.recipe, time.monotonic() - self.elapsed_s
         rng = np.random.default_rng([recipe.seed, self.epochs_done])
-        examples = examples_for(self.epochs_done)
+        examples = next(supply)
         order = rng.permutation(len(examples))
         self.network.train()
         losses, epochs = [], float(self.epochs_done)
-        for start in range(0, len(order), recipe.batch_size):
-            batch = [
-                draw_sample(rng, examples[index], recipe, self.network.architecture)
-                for index in order[start : start + recipe.batch_size]
-            ]
-            losses.append(self._step(batch, recipe.learning_rate_at(epochs, self.elapsed_s)))
-            self.elapsed_s = time.monotonic() - origin_s
-            epochs = self.epochs_done + (start + len(batch)) / len(order)
-            done = recipe.done_share(epochs, self.elapsed_s)
-            on_progress(Progress(self.epochs_done + 1, self.steps, done, float(np.mean(losses))))
-            if done >= 1:
-                break
+
+        def draw_batch(start: int) -> list[Sample]:
+            chosen = (examples[index] for index in order[start : start + recipe.batch_size])
+            return [draw_sample(rng, one, recipe, self.network.architecture) for one in chosen]
+
+        with _sharing_cores(self._parts_at_once) as pool:
+            batch = draw_batch(0)
+            for end in range(recipe.batch_size, len(order) + recipe.batch_size, recipe.batch_size):
+                losses.append(self._find_gradients(batch, pool))
+                upcoming = pool.submit(draw_batch, end)
+                self._step(recipe.learning_rate_at(epochs, self.elapsed_s))
+                batch = upcoming.result()
+                self.elapsed_s = time.monotonic() - origin_s
+                epochs = self.epochs_done + min(end / len(order), 1)
+                done, loss = recipe.done_share(epochs, self.elapsed_s), float(np.mean(losses))
+                on_progress(Progress(self.epochs_done + 1, self.steps, done, loss))
+                if done >= 1:
+                    break
         self.epochs_done += 1
         return float(np.mean(losses))
 
-    def _step(self, batch: list[Sample], learning_rate: float) -> float:
+    def _find_gradients(self, batch: list[Sample], pool: Executor) -> float:
+        """Returns the loss."""
+        weights = list(self.network.parameters())
+
+        def differentiate(part: list[Sample]) -> tuple[float, tuple[Tensor, ...]]:
+            loss = self._summed_loss(part) / len(batch)
+            return loss.item(), torch.autograd.grad(loss, weights, allow_unused=True)
+
         self.network.zero_grad()
         total = 0.0
-        for part in self._parts(batch):
-            loss = self._summed_loss(part) / len(batch)
-            loss.backward()
-            total += loss.item()
+        # The largest go first, so that no thread is left working alone at the end.
+        parts = sorted(self._parts(batch), key=lambda part: -len(part) * part[0].planes.size)
+        for loss, gradients in pool.map(differentiate, parts):
+            total += loss
+            for weight, gradient in zip(weights, gradients, strict=True):
+                if gradient is not None:
+                    weight.grad = gradient if weight.grad is None else weight.grad + gradient
+        return total
+
+    def _step(self, learning_rate: float) -> None:
         if not torch.nn.utils.clip_grad_norm_(self.network.parameters(), 1.0).isfinite():
             raise NemascopeError(
                 "training_diverged", "The loss is no longer finite.", "Lower the learning rate."
@@ -103,7 +125,6 @@ class Trainer:
                 group["lr"] = learning_rate
             optimizer.step()
         self.steps += 1
-        return total
 
     def _parts(self, batch: list[Sample]) -> Iterator[list[Sample]]:
         by_shape = defaultdict(list)
@@ -111,7 +132,7 @@ class Trainer:
             by_shape[sample.planes.shape].append(sample)
         at_once = _PIXELS_AT_ONCE.get(self.device.type, _PIXELS_AT_ONCE["cpu"])
         for (_, height, length), alike in by_shape.items():
-            size = max(at_once // (height * length), 1)
+            size = max(min(at_once // (height * length), len(batch) // self._parts_at_once), 1)
             yield from (alike[start : start + size] for start in range(0, len(alike), size))
 
     def _summed_loss(self, samples: list[Sample]) -> Tensor:
@@ -133,6 +154,18 @@ class Trainer:
         weight = stacked([samples[index].weight for index in outlined])
         mean_error = functional.binary_cross_entropy_with_logits(logits, coverage, weight)
         return _CLASS_LOSS_WEIGHT * loss + len(outlined) * mean_error
+
+
+@contextmanager
+def _sharing_cores(threads: int) -> Iterator[Executor]:
+    """Small layers run faster on a core each than split across cores."""
+    cores = torch.get_num_threads()
+    torch.set_num_threads(max(cores // threads, 1))
+    try:
+        with ThreadPoolExecutor(threads) as pool:
+            yield pool
+    finally:
+        torch.set_num_threads(cores)
 
 
 def _has_fast_bfloat16(device: torch.device) -> bool:

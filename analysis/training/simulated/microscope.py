@@ -4,9 +4,9 @@ import cv2
 import numpy as np
 
 from acquisition.simulator.specimen import defocus_sigma_um
-from acquisition.simulator.specimen.texture import Plane
+from acquisition.simulator.specimen.texture import Plane, ramp
 from analysis.network.inputs import resize
-from analysis.training.simulated.scenes import log_uniform
+from analysis.training.simulated.textures import log_uniform
 
 _SLICE_UM = 6.0
 
@@ -51,6 +51,7 @@ def photograph(
     # Out of focus, a clear object gains bright and dark fringes, reversed on the other side.
     fringe_per_um = rng.normal(0, 0.15) if rng.random() < 0.4 else 0.0
     sharpening = rng.uniform(0, 1.5) if rng.random() < 0.2 else 0.0
+    oblique = rng.normal(0, 0.8, 2) if rng.random() < 0.2 else None
     electrons = log_uniform(rng, 400, 40_000) * max(1, 0.5 / scale)
     gamma = log_uniform(rng, 0.5, 1.8) if rng.random() < 0.4 else 1.0
     white = rng.uniform(1.02, 1.3) if rng.random() < 0.15 else np.inf
@@ -62,11 +63,18 @@ def photograph(
         plane = blur(light, float(np.hypot(defocus_sigma_um(offset_um), softness_um)) / sensor_um)
         if detail := float(np.clip(sharpening + fringe_per_um * offset_um, -0.8, 2)):
             plane += detail * (plane - blur(plane, max(2.0 / sensor_um, 0.8)))
+        if oblique is not None:
+            plane += _slope(plane, *oblique.tolist())
         plane = np.clip(add_shot_noise(rng, plane, electrons), 1e-3, white) ** gamma
         if levels:
             plane = np.rint(plane * levels) / levels
         stack.append(cv2.resize(plane, (columns, rows), interpolation=enlarging))
     return np.broadcast_to(np.array(stack, np.float32), (planes, rows, columns))
+
+
+def resolved_mask(mask: Plane, camera_pixel_px: float) -> Plane:
+    """Without tips thinner than a camera pixel, which the network could only invent."""
+    return ramp(blur(mask, 0.6 * camera_pixel_px) - 0.5, 0.6 / camera_pixel_px)
 
 
 def lay_over(rng: np.random.Generator, stack: Plane, overlay: Plane) -> Plane:
@@ -76,6 +84,12 @@ def lay_over(rng: np.random.Generator, stack: Plane, overlay: Plane) -> Plane:
         return stack
     noisy = stack[:1] if rng.random() < 0.5 else stack
     return np.broadcast_to(add_shot_noise(rng, noisy, log_uniform(rng, 1000, 40_000)), stack.shape)
+
+
+def _slope(plane: Plane, along: float, across: float) -> Plane:
+    """The relief that light from one side gives to everything in the picture."""
+    kernel = np.array([[0, -across, 0], [-along, 0, along], [0, across, 0]], np.float32) / 2
+    return np.asarray(cv2.filter2D(plane, -1, kernel), np.float32)
 
 
 def _lighting(rng: np.random.Generator, shape: tuple[int, int]) -> Plane:

@@ -1,8 +1,7 @@
-"""Random traps, worms and backgrounds. Nothing about a worm follows from its trap or its place."""
+"""Random traps and worms. Nothing about a worm follows from its trap or its place."""
 
 from dataclasses import dataclass, replace
 
-import cv2
 import numpy as np
 
 from acquisition.config.chip import TrapGeometry
@@ -14,7 +13,8 @@ from acquisition.simulator.specimen import (
     pose_worm,
     render_trap,
 )
-from acquisition.simulator.specimen.texture import Grid, Plane, ramp, ridge
+from acquisition.simulator.specimen.texture import Grid, Plane
+from analysis.training.simulated.textures import log_uniform, random_background, random_markings
 
 HELD_OUT_GUT = (0.75, 0.9)
 HELD_OUT_OUTLINE = (0.2, 0.24)
@@ -39,16 +39,12 @@ def is_held_out(look: Appearance) -> bool:
     )
 
 
-def log_uniform(rng: np.random.Generator, low: float, high: float) -> float:
-    return float(low * (high / low) ** rng.random())
-
-
 def random_appearance(rng: np.random.Generator, coarse: bool) -> Appearance:
     """`coarse` is for low magnification, at which a worm shows only if it is dark."""
     while True:
         look = Appearance.random(rng, spread=1.0 if rng.random() < 0.7 else rng.random() ** 2)
-        if rng.random() < 0.1:
-            look = replace(look, larvae_per_mm=1.0)
+        if rng.random() < 0.15:
+            look = replace(look, larvae_per_mm=1.5)
         if coarse:
             look = replace(look, opacity=log_uniform(rng, 0.25, 1.5), wall=look.wall / 2)
         if rng.random() < 0.08:  # a chip much darker or brighter than its traps
@@ -72,9 +68,11 @@ def random_scene(rng: np.random.Generator, look: Appearance, pixel_size_um: floa
         look = replace(look, wall=0, trap_tint=0, ceiling_step=0)
     picture = render_trap(trap, worms, look, view_um, pixel_size_um, int(rng.integers(2**31)))
     transmission = picture.transmission
+    grid = Grid.covering(view_um, trap.pitch_um, pixel_size_um)
     if rng.random() < (0.25 if as_on_chip else 0.8):
-        grid = Grid.covering(view_um, trap.pitch_um, pixel_size_um)
-        transmission = transmission * np.exp(-_background(rng, grid, picture.mask))
+        transmission = transmission * np.exp(-random_background(rng, grid, picture.mask))
+    if rng.random() < 0.25:
+        transmission = transmission * np.exp(-random_markings(rng, grid) * picture.mask)
     return Scene(transmission, picture.mask, overlay)
 
 
@@ -108,7 +106,7 @@ def _random_build(rng: np.random.Generator, length_um: float) -> Build:
         head_fraction=rng.uniform(0.1, 0.36),
         nose_width=rng.uniform(0.15, 0.5),
         tail_fraction=rng.uniform(0.1, 0.33),
-        tail_sharpness=log_uniform(rng, 0.8, 2.4),
+        tail_sharpness=log_uniform(rng, 0.65, 2.4),
         tail_tip_um=log_uniform(rng, 0.9, 3.0),
         bumpiness=log_uniform(rng, 0.005, 0.05),
         sway_um=log_uniform(rng, 0.5, 18),
@@ -154,42 +152,3 @@ def _random_view(rng: np.random.Generator, worms: list[Worm]) -> tuple[float, fl
         cut_um = rng.uniform(0.01, 0.9) ** 1.5 * length_um + 5
         margin_um = rng.choice([-cut_um, spare_um + cut_um])
     return left_um - margin_um, right_um + spare_um - margin_um
-
-
-def _background(rng: np.random.Generator, grid: Grid, mask: Plane) -> Plane:
-    """The density of a dirty chip, a lawn, or the surround that came with a pasted worm."""
-    density = _mottle(rng, grid)
-    if rng.random() < 0.3:  # tracks and scratches
-        lines = grid.noise(rng, rng.uniform(30, 120), log_uniform(rng, 1, 8))
-        patchy = ramp(grid.noise(rng, 120), 1.5)
-        density += rng.normal(0, 0.1) * patchy * ridge(lines, rng.uniform(0.04, 0.25))
-    columns = np.flatnonzero(mask.any(axis=0))
-    if rng.random() < 0.5 and len(columns):
-        softness_um = log_uniform(rng, 1, 25)
-        if rng.random() < 0.5:
-            outside = (mask < 0.5).astype(np.uint8)
-            distance_um = cv2.distanceTransform(outside, cv2.DIST_L2, 3) * grid.pixel_um
-            patch = ramp(log_uniform(rng, 4, 40) - distance_um.astype(np.float32), softness_um)
-        else:
-            left_um, right_um = grid.x_um[0, columns[[0, -1]]] + rng.uniform(5, 120, 2) * [-1, 1]
-            along = ramp(np.minimum(grid.x_um - left_um, right_um - grid.x_um), softness_um)
-            patch = along * ramp(rng.uniform(40, 90) - np.abs(grid.y_um), softness_um)
-            patch = patch.astype(np.float32)
-        density *= rng.choice([0, 1]) * (1 - patch)
-        shading = log_uniform(rng, 0.01, 0.15) * grid.noise(rng, rng.uniform(80, 400), 3)
-        density += patch * (_mottle(rng, grid) + shading + rng.normal(0, 0.07))
-    if rng.random() < 0.25:  # clumps, bubbles and neighbours that touch the worm
-        clumps = grid.noise(rng, rng.uniform(25, 90)) + 0.2 * grid.noise(rng, 8.0)
-        cover = ramp(clumps - rng.uniform(1.3, 2.2), log_uniform(rng, 0.1, 1)) * (1 - mask)
-        grain = 1 + rng.uniform(0, 0.5) * grid.noise(rng, log_uniform(rng, 1.5, 8))
-        density += log_uniform(rng, 0.05, 0.8) * cover * grain
-    return density * (1 - float(rng.uniform(0, 0.8)) * mask)
-
-
-def _mottle(rng: np.random.Generator, grid: Grid) -> Plane:
-    stretch = log_uniform(rng, 1, 4) if rng.random() < 0.3 else 1.0
-    fine = log_uniform(rng, 0.004, 0.07) * grid.noise(rng, log_uniform(rng, 1.2, 7), stretch)
-    broad = grid.noise(rng, log_uniform(rng, 10, 120), stretch)
-    if rng.random() < 0.4:
-        fine *= ramp(broad, 1.5) * 1.5
-    return fine + log_uniform(rng, 0.004, 0.07) * broad

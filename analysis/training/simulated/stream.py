@@ -4,23 +4,28 @@ import numpy as np
 
 from analysis.network.model_file import Architecture
 from analysis.training.examples import Example, class_of_mask
-from analysis.training.simulated.microscope import lay_over, photograph, random_camera_pixel_um
+from analysis.training.simulated.microscope import (
+    lay_over,
+    photograph,
+    random_camera_pixel_um,
+    resolved_mask,
+)
 from analysis.training.simulated.scenes import random_appearance, random_scene
 
-_USES_PER_TRAP = 6
+_USES_PER_TRAP = 8
 """Drawing a trap costs about as much as learning from two windows of it."""
 _COARSE_PIXEL_UM = 3.0
 
 
 def simulated_example(rng: np.random.Generator, architecture: Architecture) -> Example:
     pixel_size_um, camera_pixel_um = architecture.pixel_size_um, random_camera_pixel_um(rng)
-    look = random_appearance(rng, coarse=camera_pixel_um > _COARSE_PIXEL_UM)
-    scene = random_scene(rng, look, pixel_size_um)
+    coarse = camera_pixel_um > _COARSE_PIXEL_UM
+    scene = random_scene(rng, random_appearance(rng, coarse), pixel_size_um)
     stack = photograph(rng, scene.transmission, pixel_size_um, camera_pixel_um, architecture.planes)
     if scene.overlay is not None:
         stack = lay_over(rng, stack, scene.overlay)
-    trap_class = class_of_mask(scene.mask > 0.5)
-    return Example.of(stack, scene.mask, trap_class, pixel_size_um, architecture)
+    mask = resolved_mask(scene.mask, camera_pixel_um / pixel_size_um) if coarse else scene.mask
+    return Example.of(stack, mask, class_of_mask(mask > 0.5), pixel_size_um, architecture)
 
 
 def simulated_epoch(architecture: Architecture, traps: int, seed: int, epoch: int) -> list[Example]:

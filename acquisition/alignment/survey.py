@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 
 import numpy as np
@@ -55,6 +56,13 @@ class Survey:
         self._look = calibration.fiducial_picture
         self.pose = ChipPose(chip, calibration)
         self.is_done = False
+
+    def approaching(self, wells: Iterable[str]) -> AbstractContextManager[None]:
+        """The body runs while the stage travels to where `align` begins."""
+        if self._rig.alignment.mode != "fiducials":
+            return nullcontext()
+        first = survey_route(self._chip, wells)[0]
+        return self._microscope.stages.moving_to(self.pose.fiducial_um(first))
 
     def align(self, wells: Iterable[str], retry: Retry) -> None:
         if self._rig.alignment.mode == "fiducials":

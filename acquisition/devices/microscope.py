@@ -1,6 +1,7 @@
 """Stages, light and camera together: go somewhere, take a stack."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 from pymmcore_plus import CMMCorePlus
@@ -37,16 +38,13 @@ class Microscope:
 
     def go_to(self, target_um: Xyz, channel: Channel, exposure_ms: float) -> None:
         """Overlaps the move, the cube and the exposure change, and returns when all are done."""
-        with self.stages.moving_to(target_um):
-            self.select(channel, exposure_ms)
+        # The cube is awaited last, so that the stage settles while it still turns.
+        with self._switching_to(channel), self.stages.moving_to(target_um):
+            self._camera.set_exposure(exposure_ms)
 
     def select(self, channel: Channel, exposure_ms: float) -> None:
-        self.light.start_switch(channel)
-        try:
+        with self._switching_to(channel):
             self._camera.set_exposure(exposure_ms)
-        finally:
-            self.light.finish_switch()
-        self._channel = channel
 
     def sequences(self, slices: int) -> bool:
         """Whether a stack in the present channel is triggered by the camera."""
@@ -80,6 +78,15 @@ class Microscope:
     def snap(self) -> Pixels:
         with self.light.lit(self._channel):
             return self._camera.snap()
+
+    @contextmanager
+    def _switching_to(self, channel: Channel) -> Iterator[None]:
+        self.light.start_switch(channel)
+        try:
+            yield
+        finally:
+            self.light.finish_switch()
+        self._channel = channel
 
     def _take_stepped(
         self, slices_um: Sequence[float], on_frame: Callable[[Frame], None], not_before_s: float

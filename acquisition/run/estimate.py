@@ -49,11 +49,11 @@ def imaging_s(rig: Rig, chip: Chip, protocol: Protocol, route: Sequence[FieldKey
 
 
 def alignment_s(rig: Rig, chip: Chip, protocol: Protocol, wells: Sequence[str]) -> float:
-    """It assumes that the stage starts at A1."""
+    """The stage has reached the first fiducial during loading."""
     if rig.alignment.mode == "nominal" or not wells:
         return 0.0
     route = survey_route(chip, wells)
-    places_um = [chip.well_origin_um(well) for well in (chip.wells[0], *route, wells[0])]
+    places_um = [chip.well_origin_um(well) for well in (*route, wells[0])]
     moves_s = sum(rig.stage.travel_s(math.dist(*leg)) for leg in pairwise(places_um))
     exposure_ms = protocol.brightfield.exposure_ms
     sweep_s = stack_s(rig, "brightfield", exposure_ms, len(FINE_OFFSETS_UM))

@@ -1,6 +1,7 @@
 """Pushes worms into the traps with pressure cycles."""
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from functools import partial
 
 import numpy as np
@@ -28,12 +29,12 @@ class Loader:
 
     def load(self, survey: Survey, retry: Retry, pause_requested: Callable[[], bool]) -> bool:
         """Ends under the hold pressure. False if it stopped for a pause, with cycles to go."""
-        sleep, settings = self._microscope.calls.sleep, self._microscope.rig.loading
+        settings = self._microscope.rig.loading
         while self.cycles_done < self.cycles_total:
             if pause_requested():
                 self.hold(retry)
                 return False
-            retry(lambda: self._gasket.cycle(sleep))
+            retry(partial(self._cycle, survey))
             self.cycles_done += 1
             if self._may_stop_early and self.cycles_done % settings.sample_every_cycles == 0:
                 self.hold(retry)  # worms would back out while the stage travels
@@ -47,6 +48,11 @@ class Loader:
 
     def hold(self, retry: Retry) -> None:
         retry(lambda: self._gasket.hold(self._microscope.calls.sleep))
+
+    def _cycle(self, survey: Survey) -> None:
+        # The first also sends the stage ahead, and so finds a dead one before the worms are in.
+        with nullcontext() if self.cycles_done else survey.approaching(self._run.wells):
+            self._gasket.cycle(self._microscope.calls.sleep)
 
     def _occupied_fraction(self, survey: Survey, retry: Retry) -> float:
         """In the first field of wells from across the plate, since dose changes how worms load."""

@@ -47,7 +47,14 @@ def start_with_fault(bench, kind, state, times=1):
     return bench.start(protocol=ONE_FIELD)
 
 
-@pytest.mark.parametrize("state", ["aligning", "imaging"])  # loading uses none of these devices
+def lose_the_hold(bench, kind):
+    bench.world.faults.set_due(kind)
+    bench.world.start_stack()
+    eventually(lambda: not bench.instrument.snapshot().pressure.hold_intact)
+    bench.world.mend_pressure_line()
+
+
+@pytest.mark.parametrize("state", ["aligning", "imaging"])
 @pytest.mark.parametrize("kind", PASSING_FAULTS)
 def test_a_passing_fault_is_survived(make_bench, kind, state):
     bench = make_bench(**QUICK)
@@ -84,6 +91,33 @@ def test_a_lasting_fault_pauses_under_pressure_and_the_run_goes_on(make_bench, k
     assert not bench.light_is_on
     bench.world.faults.set_due(kind, 0)
     bench.instrument.resume(run.record.id, "kim")
+    bench.settle()
+    assert_run_is_right(bench, run)
+
+
+@pytest.mark.parametrize("kind", ["xy_error", "xy_stops_short"])
+def test_a_dead_stage_is_found_before_the_worms_are_loaded(make_bench, kind):
+    bench = make_bench(**QUICK, checks={"retakes": 0})
+    run = start_with_fault(bench, kind, "loading")
+    paused = bench.settle()
+    assert (paused.cause.code, paused.cycles_done) == ("xy_move_failed", 0)
+
+    bench.instrument.resume(run.record.id, "kim")
+    bench.settle()
+    assert_run_is_right(bench, run)
+
+
+@pytest.mark.parametrize("kind", ["leak", "overpressure"])
+def test_a_hold_lost_while_paused_is_not_imaged_through(make_bench, kind):
+    bench = make_bench(**QUICK)
+    bench.when(lambda run: run.fields_stored, lambda run: bench.instrument.pause(run.id, "kim"))
+    run = bench.start(wells=["A1", "B1"], protocol=Protocol())
+    assert bench.settle().state == "paused"
+    lose_the_hold(bench, kind)
+
+    with pytest.raises(ConflictError, match="load_again"):
+        bench.instrument.resume(run.record.id, "kim")
+    bench.instrument.resume(run.record.id, "kim", load_again=True)
     bench.settle()
     assert_run_is_right(bench, run)
 
@@ -167,10 +201,7 @@ def test_a_hold_lost_while_holding_needs_the_whole_well_loaded_again(make_bench,
     run = bench.start(wells=["A1", "B1"], protocol=Protocol(fields_per_well=2))
     assert bench.settle().state == "holding"
     before = {key: run.field_record(key).digest for key in run.stored_fields()}
-    bench.world.faults.set_due(kind)
-    bench.world.start_stack()
-    eventually(lambda: not bench.instrument.snapshot().pressure.hold_intact)
-    bench.world.mend_pressure_line()
+    lose_the_hold(bench, kind)
     with pytest.raises(ConflictError, match="load_again"):
         bench.instrument.retake(run.record.id, "kim")
     bench.instrument.retake(run.record.id, "kim", load_again=True)

@@ -26,6 +26,7 @@ def test_the_rig_keeps_the_reference_timings(bench):
         (microscope.go_to, (here_um, "gfp", 50), 0.4),
         (microscope.take_stack, (slices_um, lambda frame: None), 0.1 + 10 * 0.0804),
         (microscope.go_to, ((17000, 10000, 200), "gfp", 50), 1.125),
+        (microscope.go_to, ((17000, 11200, 200), "brightfield", 5), 0.4),
     ]
     for step, arguments, expected_s in steps:
         assert expected_s - 1e-6 <= seconds_of(step, *arguments) <= expected_s + 0.01

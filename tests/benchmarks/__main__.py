@@ -2,13 +2,17 @@
 
 import subprocess
 import sys
-from pathlib import Path
+
+TIMED = [
+    *("chip", "writer", "analyze", "network_real_worms", "polling", "transfer"),
+    *("study_report", "waits", "console", "cancel", "demo"),
+]
+"""The default. The others check accuracy and endurance, and are run by name."""
 
 
 def main(names):
-    every = sorted(path.stem for path in Path(__file__).parent.glob("[a-z]*.py"))
     failed = []
-    for name in names or [name for name in every if name != "table"]:
+    for name in names or TIMED:
         print(f"\n### {name}\n", flush=True)
         # A process each, so that none inherits another's caches, threads or memory.
         if subprocess.run([sys.executable, "-m", f"{__package__}.{name}"]).returncode:

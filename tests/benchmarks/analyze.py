@@ -3,35 +3,40 @@
 import multiprocessing
 import os
 import shutil
-import subprocess
-import sys
 import tempfile
 import time
 from pathlib import Path
 
 import numpy as np
 import psutil
+import torch
 
 from acquisition.config.plate_map import PlateMapEntry
 from acquisition.config.protocol import Gfp, Protocol, TimeLapse, ZStack
 from acquisition.store.records import FieldKey, Plane
 from analysis.measurement.body import measure_body
 from analysis.measurement.masks import keep_body
-from analysis.network.model_file import Architecture
+from analysis.network.model_file import SHIPPED_WEIGHTS, Architecture
+from analysis.network.segmenter import Segmenter
+from analysis.network.storage import load_network, place_network
+from analysis.network.unet import WormNet
 from analysis.results import RunResults
 from analysis.results.versions import AnalysisVersion
+from analysis.worker.batch import analyze_run
 from analysis.worker.field_analysis import analyze_field
 from analysis.worker.live import serve_jobs
 from analysis.worker.messages import FieldDone, Watch
 from analysis.worker.models import load_model, usable_cores, use_threads
 from tests.benchmarks.table import Row, print_rows
+from tests.benchmarks.timing import command_s, seconds
 from tests.support.fields import FULL, SMALL, camera_affine, draw_scene, land_scene
 from tests.support.runs import CHIP, create_run, land_field
 from tests.support.shapes import drawn_shape
 
 # Of earlier stacks only the reduced level is read, so two stand for the standard five.
 PROTOCOL = Protocol(fields_per_well=1, z_stack=ZStack(), time_lapse=TimeLapse(stacks=2), gfp=Gfp())
-FIELDS = 10
+HAS_GPU = torch.cuda.is_available()
+FIELDS = 20 if HAS_GPU else 10
 FIRST = FieldKey("A1", 0)
 
 
@@ -46,12 +51,6 @@ def build_run(folder, size, fields):
     for key in run.record.planned_fields[1:]:
         land_field(run, key, frames, pixel_size_um, pixel_to_well_um=record.pixel_to_well_um)
     return run
-
-
-def seconds(action, clock=time.perf_counter):
-    start = clock()
-    action()
-    return clock() - start
 
 
 class Replay:
@@ -79,14 +78,9 @@ def cpu_besides_network_s(run, replay):
 
 def paper_network_s(crops):
     """Untrained, which takes the same time."""
-    import torch
-
-    from analysis.network.segmenter import Segmenter
-    from analysis.network.unet import WormNet
-
     use_threads(usable_cores())
     network = WormNet(Architecture.of_preset("paper"))
-    paper = Segmenter(network, load_model(None).info, torch.device("cpu"))
+    paper = Segmenter(network, load_model(None).info, load_model(None).device)
     paper.predict([crops[0][..., :256]], FULL[1], always_decode=True)
     return seconds(lambda: paper.predict(crops[:2], FULL[1], always_decode=True)) * len(crops) / 2
 
@@ -99,10 +93,8 @@ def batch_rows(run):
     for path in run.plate_folder.rglob("c.*") if cold else ():
         with path.open("rb") as file:
             os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
-    command = [sys.executable, "-c", "from service.cli.main import main; main()", "analyze"]
     before = os.times()
-    all_s = seconds(lambda: subprocess.run([*command, run.path], check=True, capture_output=True))
-    field_s = all_s / FIELDS
+    field_s = command_s("analyze", run.path) / FIELDS
     after = os.times()
     cpu_s = (
         after.children_user + after.children_system - before.children_user - before.children_system
@@ -116,6 +108,40 @@ def batch_rows(run):
             "2 s, and 10x",
             field_s <= min(2, baseline_s / 10),
             f"{baseline_s:.1f} s (`paper`, fp32)",
+        ),
+    ]
+
+
+@torch.inference_mode()
+def network_traps_per_s(device, traps):
+    network = place_network(load_network(SHIPPED_WEIGHTS)[0], device).eval()
+    inputs = torch.randn(traps, 3, 192, 2528, device=device)
+    # Reading the sum waits for the GPU.
+    times_s = [
+        seconds(lambda: network.decode(network.encode(inputs)).sum().item()) for _ in range(9)
+    ]
+    return traps / np.median(times_s)
+
+
+def warm_rows(run):
+    """Their targets are for a GPU with 16 cores."""
+    shutil.rmtree(run.path / "analysis")
+    chip_s = seconds(lambda: analyze_run(run.path)) * 120 / FIELDS
+    use_threads(usable_cores())
+    device = load_model(None).device
+    rate = network_traps_per_s(device, 8 if HAS_GPU else 1)
+    return [
+        Row(
+            f"A chip on {device}, warm, scaled from {FIELDS} fields",
+            f"{chip_s:.0f} s",
+            "30 s on a GPU",
+            chip_s <= 30 if HAS_GPU else None,
+        ),
+        Row(
+            f"The network alone on {device}",
+            f"{rate:.0f} traps/s",
+            "1,000 on a GPU",
+            rate >= 1000 if HAS_GPU else None,
         ),
     ]
 
@@ -176,7 +202,7 @@ def console_rows(run):
 
 
 def length_row(pixel_size_um, count=300):
-    rng, errors = np.random.default_rng(902), []
+    rng, errors = np.random.default_rng(903), []
     for ends in ["flat", "round", "worm"] * (count // 3):
         length_um, pose = rng.uniform(500, 1300), rng.uniform((0, -4, 0), (360, 4, 0.7))
         shape = drawn_shape(length_um, length_um / 40, *pose, ends, pixel_size_um)
@@ -199,6 +225,7 @@ def measure():
                 "Binned field, besides the network", f"{small_s:.2f} CPU s", "0.15", small_s < 0.15
             ),
             *batch_rows(run),
+            *warm_rows(run),
             *live_rows(run),
             *console_rows(run),
             length_row(FULL[1]),

@@ -2,14 +2,12 @@
 
 import tempfile
 import time
-from pathlib import Path
 
 from acquisition.run.opening import state_folder
 from acquisition.simulator.world import CUBES, read_lasting_state
 from tests.benchmarks.table import Row, print_rows
-from tests.support.daemon import DaemonProcess
+from tests.benchmarks.timing import real_time_daemon
 
-_RIG = 'extends = "sim"\npressure = { cycles = 3, on_s = 1, off_s = 0.4 }'
 # The last two fall in the GFP stack, and just after it with the write queue at its fullest.
 _MOMENTS_S = [
     ("loading", 0.5),
@@ -34,10 +32,8 @@ def _cancel_s(daemon, state, delay_s):
 
 
 def measure() -> list[Row]:
-    with tempfile.TemporaryDirectory() as folder:
-        (rig := Path(folder) / "rig.toml").write_text(_RIG)
-        with DaemonProcess(folder, rig) as daemon:
-            worst_s = max(_cancel_s(daemon, *moment) for moment in _MOMENTS_S)
+    with tempfile.TemporaryDirectory() as folder, real_time_daemon(folder, cycles=8) as daemon:
+        worst_s = max(_cancel_s(daemon, *moment) for moment in _MOMENTS_S)
     measured = f"at most {worst_s:.2f} s, of {len(_MOMENTS_S)}"
     return [Row("Cancel, until dark and vented", measured, "2 s", worst_s <= 2)]
 

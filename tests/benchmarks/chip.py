@@ -22,16 +22,11 @@ from acquisition.store.verify import field_problem
 from analysis.results.run_results import RunResults
 from service.client import is_at_rest
 from tests.benchmarks.table import Row, print_rows
-from tests.support.daemon import DaemonProcess, eventually
+from tests.benchmarks.timing import real_time_daemon
 from tests.support.runs import CHIP
 from tests.support.truth import frame_errors, length_errors, logged_exposures, stack_intervals_s
 
-# Only loading, which is not timed, is cut short.
-_RIG = """extends = "sim"
-disk_must_hold_run = false
-pressure = { on_s = 1, off_s = 0.4 }
-simulator = { seed = 4100, log_exposures = true }
-"""
+_RIG = "disk_must_hold_run = false\nsimulator = { seed = 4200, log_exposures = true }"
 _TARGETS_MIN = {"standard": 14, "endpoint": 6}
 _POLL_S = 0.25
 
@@ -167,9 +162,7 @@ def run_chip(protocol="standard", *wells) -> list[Row]:
     request = {"name": "benchmark", "protocol": protocol, "plate_map": plate_map}
     request["wells"] = list(wells) or None
     with tempfile.TemporaryDirectory() as folder:
-        (rig := Path(folder) / "rig.toml").write_text(_RIG)
-        with DaemonProcess(folder, rig) as daemon:
-            eventually(lambda: daemon.get("/health")["worker_device"])
+        with real_time_daemon(folder, _RIG, cycles=25) as daemon:
             plan = daemon.post("/runs/preflight", request)
             deletes = plan["disk_needed_bytes"] > shutil.disk_usage(folder).free
             run = RunFolder(Path((started := daemon.post("/runs", request))["path"]))

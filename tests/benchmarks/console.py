@@ -6,7 +6,6 @@ python -m tests.benchmarks.console [FIELDS]
 import shutil
 import sys
 import tempfile
-from pathlib import Path
 from statistics import median
 
 import numpy as np
@@ -15,11 +14,10 @@ from playwright.sync_api import expect
 from acquisition.store.run_folder import RunFolder
 from service.client import is_at_rest
 from tests.benchmarks.table import Row, print_rows
+from tests.benchmarks.timing import real_time_daemon
 from tests.support.browser import chromium, console_page
-from tests.support.daemon import DaemonProcess, eventually
+from tests.support.daemon import eventually
 
-# Only loading is cut short. Imaging is at full size and in real time.
-_RIG = 'extends = "sim"\n[pressure]\ncycles = 12\non_s = 1\noff_s = 0.5\n'
 _ALL_WORMS_IN_VIEW = {"width": 1366, "height": 4000}
 _CADENCE_TOLERANCE_MS = 20
 
@@ -106,20 +104,21 @@ def _gallery_row(page, run):
 
 
 def measure(fields=5) -> list[Row]:
-    with tempfile.TemporaryDirectory() as folder, chromium() as browser:
-        (rig := Path(folder) / "rig.toml").write_text(_RIG)
-        with DaemonProcess(folder, rig) as daemon:
-            eventually(lambda: daemon.get("/health")["worker_device"])
-            alone = _cadence(first := _image_a_well(daemon, fields))
-            shutil.rmtree(first.plate_folder)
-            with console_page(browser, daemon, person="benchmark") as page:
-                run = _image_a_well(daemon, fields, page)
-                expect(page.locator(".tile img")).to_have_count(fields)
-                return [
-                    *_cadence_rows(alone, _cadence(run)),
-                    _slice_row(page, run),
-                    _gallery_row(page, run),
-                ]
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        chromium() as browser,
+        real_time_daemon(folder) as daemon,
+    ):
+        alone = _cadence(first := _image_a_well(daemon, fields))
+        shutil.rmtree(first.plate_folder)
+        with console_page(browser, daemon, person="benchmark") as page:
+            run = _image_a_well(daemon, fields, page)
+            expect(page.locator(".tile img")).to_have_count(fields)
+            return [
+                *_cadence_rows(alone, _cadence(run)),
+                _slice_row(page, run),
+                _gallery_row(page, run),
+            ]
 
 
 if __name__ == "__main__":

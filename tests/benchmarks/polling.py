@@ -5,7 +5,6 @@ python -m tests.benchmarks.polling [RUNS_IN_LIST]
 
 import asyncio
 import json
-import subprocess
 import sys
 import tempfile
 import time
@@ -18,12 +17,11 @@ import numpy as np
 
 from acquisition.store.run_folder import RunFolder
 from tests.benchmarks.table import Row, print_rows
-from tests.support.daemon import NEMASCOPE, DaemonProcess, eventually
+from tests.benchmarks.timing import command_s, real_time_daemon, seconds
+from tests.support.daemon import DaemonProcess, eventually
 from tests.support.runs import CHIP, create_run
 
 CLIENTS, POLL_HZ = 50, 5
-# Only loading is cut short. Imaging is at full size and in real time.
-_RIG = 'extends = "sim"\n[pressure]\ncycles = 12\non_s = 1\noff_s = 0.5\n'
 
 
 async def _poll(url, path, first_s, is_over):
@@ -54,14 +52,12 @@ async def _poll_while_imaging(url, path):
 
 
 def _polling_rows(folder):
-    (rig := folder / "rig.toml").write_text(_RIG)
-    with DaemonProcess(folder, rig) as daemon:
-        eventually(lambda: daemon.get("/health")["worker_device"])
+    with real_time_daemon(folder) as daemon:
         run_id = daemon.start_run(wells=["A1"], protocol="standard")
         run = RunFolder(Path(daemon.wait_for(run_id, "imaging")["path"]))
         waits_ms = 1000 * asyncio.run(_poll_while_imaging(httpx.URL(daemon.url), f"/runs/{run_id}"))
         daemon.wait_for_rest(run_id)
-        status_s = _command_s("status", "--url", daemon.url)
+        status_s = command_s("status", "--url", daemon.url, repeats=5)
     errors_ms = [
         1000 * abs(interval_s - run.record.protocol.time_lapse.interval_s)
         for record in map(run.field_record, run.record.planned_fields)
@@ -87,19 +83,6 @@ def _polling_rows(folder):
     ]
 
 
-def _seconds(work):
-    started = time.perf_counter()
-    work()
-    return time.perf_counter() - started
-
-
-def _command_s(*arguments):
-    def run():
-        subprocess.run([*NEMASCOPE, *arguments], check=True, capture_output=True)
-
-    return median(_seconds(run) for _ in range(5))
-
-
 def _write_runs(data_dir, count):
     """Records and journals of whole chips, with no pixels."""
     model = create_run(data_dir, CHIP.wells, state="completed")
@@ -116,11 +99,11 @@ def _listing_rows(folder, count):
     daemon = DaemonProcess(folder)
     _write_runs(daemon.data_dir, count)
     try:
-        rebuilding_s = _seconds(daemon.start)
+        rebuilding_s = seconds(daemon.start)
         daemon.stop()
-        ready_s = _seconds(daemon.start)
+        ready_s = seconds(daemon.start)
         eventually(lambda: daemon.get("/health")["worker_device"])
-        list_ms = 1000 * median(_seconds(lambda: daemon.http.get("/runs")) for _ in range(9))
+        list_ms = 1000 * median(seconds(lambda: daemon.http.get("/runs")) for _ in range(9))
         assert len(daemon.get("/runs")) == count
     finally:
         daemon.stop()
@@ -132,7 +115,7 @@ def _listing_rows(folder, count):
 
 
 def measure(runs_in_list=5000) -> list[Row]:
-    help_s = _command_s("--help")
+    help_s = command_s("--help", repeats=5)
     with tempfile.TemporaryDirectory() as polled, tempfile.TemporaryDirectory() as listed:
         return [
             *_polling_rows(Path(polled)),

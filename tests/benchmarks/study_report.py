@@ -1,47 +1,45 @@
 """How long reports take on full chips: 24 wells, 960 traps, seven endpoints."""
 
-import subprocess
-import sys
+import shutil
 import tempfile
-import time
 from pathlib import Path
-
-import psutil
 
 from analysis.report import provisional_curves, write_chip_report
 from tests.benchmarks.table import Row, print_rows
+from tests.benchmarks.timing import command_s, seconds
 from tests.support.analyzed_runs import analyzed_run
 from tests.support.dose_studies import TRIPLICATES
 
 
-def timed(what, action, limit_s=None):
-    def cpu_s():
-        return sum(psutil.Process().cpu_times()[:4])
-
-    cpu_before, before = cpu_s(), time.perf_counter()
-    action()
-    wall_s = time.perf_counter() - before
-    measured = f"{wall_s:.2f} s ({cpu_s() - cpu_before:.2f} CPU-s)"
-    return (
-        Row(what, measured, f"{limit_s} s", wall_s <= limit_s) if limit_s else Row(what, measured)
-    )
+def _copy_as_another_run(run, number):
+    run_id = f"{run.record.id[:-4]}{number:04x}"
+    copy = shutil.copytree(run.path, run.path.parent / "copies" / run_id)
+    record = run.record.model_copy(update={"id": run_id})
+    (copy / "run.json").write_text(record.model_dump_json(), encoding="utf-8")
+    return copy
 
 
 def measure() -> list[Row]:
-    with tempfile.TemporaryDirectory() as folder:
-        chips = [analyzed_run(Path(folder), TRIPLICATES, seed, fields=5) for seed in range(5)]
-        command = [sys.executable, "-c", "from service.cli.main import main; main()", "study"]
-        command += [*(chip.run.path for chip in chips), "--out", Path(folder) / "study"]
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        chips = [analyzed_run(folder, TRIPLICATES, seed, fields=5) for seed in range(10, 15)]
+        runs = [_copy_as_another_run(chips[number % 5].run, number) for number in range(50)]
+        five_s = command_s("study", *runs[:5], "--out", folder / "five", repeats=3)
+        fifty_s = command_s("study", *runs, "--out", folder / "fifty")
         write_chip_report(chips[0])
-        return [
-            timed(
-                "`nemascope study` on five chips, with start-up",
-                lambda: subprocess.run(command, check=True, capture_output=True),
-                5,
-            ),
-            timed("One chip's report, warm", lambda: write_chip_report(chips[1]), 2),
-            timed("The live dose curve", lambda: provisional_curves(chips[1])),
-        ]
+        chip_s = seconds(lambda: write_chip_report(chips[1]))
+        curve_s = seconds(lambda: provisional_curves(chips[1]))
+    return [
+        Row("`study` of 5 chips", f"{five_s:.1f} s", "5 s", five_s <= 5),
+        Row(
+            "`study` of 50 chips, ten copies of each",
+            f"{fifty_s:.1f} s ({fifty_s / five_s:.1f}x)",
+            "10x",
+            fifty_s <= 10 * five_s,
+        ),
+        Row("One chip's report, warm", f"{chip_s:.2f} s", "2 s", chip_s <= 2),
+        Row("The live dose curve", f"{curve_s:.2f} s"),
+    ]
 
 
 if __name__ == "__main__":

@@ -73,6 +73,7 @@ def _measure_commands(make_run):
     with tempfile.TemporaryDirectory() as scratch:
         root = Path(scratch)
         run = make_run(root / "data")
+        (root / "share").mkdir()
         run_copy_s = _copy_s(run.path, root / "copy")
         figures = {
             "verify": (*_command("verify", run.path), run_copy_s),
@@ -100,7 +101,9 @@ def measure(fields=2, rig="sim") -> list[Row]:
             Row(
                 f"`{name}`, {fields} fields of {rig}",
                 f"{taken_s:.1f} s, {peak_bytes / 1e6:.0f} MB",
-                baseline=f"copy {copy_s:.1f} s",
+                "twice the copy",
+                taken_s <= 2 * copy_s,
+                f"copy {copy_s:.1f} s",
             ),
             Row(
                 f"`{name}`, peak memory on 120 small fields",

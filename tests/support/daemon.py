@@ -36,10 +36,10 @@ def eventually(probe, what="a condition", timeout_s=PATIENCE_S, every_s=0.03):
     return value
 
 
-def write_rig(folder, settings=""):
-    """A rig file: `sim-small` with that TOML laid over it."""
+def write_rig(folder, settings="", base="sim-small"):
+    """A rig file: `base` with that TOML laid over it."""
     path = Path(folder) / "rig.toml"
-    path.write_text(f'extends = "sim-small"\n{settings}', encoding="utf-8")
+    path.write_text(f'extends = "{base}"\n{settings}', encoding="utf-8")
     return path
 
 

@@ -21,6 +21,7 @@ from analysis.measurement.prediction import Finding, find_body
 from analysis.measurement.trap_tiff import read_trap_tiff
 from analysis.network.segmenter import Segmenter
 from analysis.results.csv_text import csv_text
+from analysis.worker.models import segmenting_pool
 
 _COLUMNS = ["file", "class", "length_um", "area_um2", "volume_um3", "confidence", "flags", "model"]
 _TIP_SHARE = 0.3
@@ -33,18 +34,21 @@ def segment_files(
     """Writes each `<stem>.mask.tif` and `worms.csv`. Returns the files that failed, and why."""
     if not (isfinite(pixel_size_um) and pixel_size_um > 0):
         raise InputError("bad_pixel_size", f"A pixel size of {pixel_size_um} µm is not possible.")
-    rows, problems = [], {}
-    for image, mask_file in _mask_files(images, out_dir).items():
+    files, problems = _mask_files(images, out_dir), {}
+
+    def segment_file(image: Path) -> dict[str, object]:
         row: dict[str, object] = {"file": image.name, "model": segmenter.info.name}
         try:
             mask, measures = segment_stack(read_trap_tiff(image), pixel_size_um, segmenter)
         except InputError as error:
             problems[image] = str(error) if error.code == "bad_image" else f"{image}: {error}"
-            rows.append(row | {"flags": "analysis_failed"})
-            continue
-        with storing(mask_file):
-            write_file(mask_file, _mask_tiff(mask, pixel_size_um))
-        rows.append(row | measures)
+            return row | {"flags": "analysis_failed"}
+        with storing(files[image]):
+            write_file(files[image], _mask_tiff(mask, pixel_size_um))
+        return row | measures
+
+    with segmenting_pool(segmenter, len(files)) as pool:
+        rows = list(pool.map(segment_file, files))
     with storing(out_dir):
         write_file(out_dir / "worms.csv", csv_text(pd.DataFrame(rows, columns=_COLUMNS)))
     return problems

@@ -21,12 +21,13 @@ def file_stamp(path: Path) -> Stamp:
 def field_digests(run: RunFolder, only: FieldKey | None = None) -> dict[FieldKey, str]:
     """For every stored field, in plate order, or for `only` that one."""
     removed, digests = set(run.removed_fields()), {}
-    for key, folder in _field_folders(run.path, run.record.id).items():
+    shared, folders = _field_folders(run.path, run.record.id)
+    for key, folder in folders.items():
         if only not in (None, key):
             continue
         try:
             stamp = file_stamp(run.path / "removed" if key in removed else folder)
-            digests[key] = _read_digest(run.path, key, stamp)
+            digests[key] = _read_digest(shared, key, stamp)
         except (FileNotFoundError, NotFoundError):
             continue
         except (OSError, ValueError, StoreError):
@@ -36,12 +37,13 @@ def field_digests(run: RunFolder, only: FieldKey | None = None) -> dict[FieldKey
 
 
 @lru_cache(maxsize=16)
-def _field_folders(run_dir: Path, run_id: str) -> dict[FieldKey, Path]:
+def _field_folders(run_dir: Path, run_id: str) -> tuple[RunFolder, dict[FieldKey, Path]]:
+    """With one RunFolder for all callers, by which its fields' digests are remembered."""
     run = RunFolder(run_dir)
     keys = sorted(run.record.planned_fields, key=lambda key: key.plate_order)
-    return {key: run.field_folder(key) for key in keys}
+    return run, {key: run.field_folder(key) for key in keys}
 
 
 @lru_cache(maxsize=2048)
-def _read_digest(run_dir: Path, key: FieldKey, stamp: Stamp) -> str:
-    return RunFolder(run_dir).field_record(key).digest
+def _read_digest(run: RunFolder, key: FieldKey, stamp: Stamp) -> str:
+    return run.field_record(key).digest

@@ -1,7 +1,7 @@
 """Analyses stored runs, with no daemon."""
 
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from concurrent.futures import as_completed
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -12,32 +12,22 @@ from analysis.network.model_file import SHIPPED_WEIGHTS, read_model_info
 from analysis.results.run_results import RunResults
 from analysis.results.versions import AnalysisVersion, claim_analysis, version_numbers
 from analysis.worker.field_analysis import try_field
-from analysis.worker.models import load_model, usable_cores, use_threads
+from analysis.worker.models import load_model, segmenting_pool
 from analysis.worker.outputs import write_outputs
 
 Runner = Callable[[AnalysisVersion, dict[FieldKey, str], Path | None], Iterator[FieldKey]]
 """Given fields with their digests, and the weights, yields each field once it is dealt with."""
 
-_MAX_FIELDS_IN_FLIGHT = 12
-
 
 def run_here(
     version: AnalysisVersion, fields: dict[FieldKey, str], weights: Path | None
 ) -> Iterator[FieldKey]:
-    """A field on each core, and one more, which waits for the disk while the others compute."""
     segmenter = load_model(weights, version.record.model.sha256)
-    in_flight = min(usable_cores() + 1, _MAX_FIELDS_IN_FLIGHT, len(fields))
-    if segmenter.info.preset == "paper":  # its features take a gigabyte for each trap
-        in_flight = 1
-    use_threads(usable_cores() // in_flight)
-    pool = ThreadPoolExecutor(in_flight)
-    try:
+    with segmenting_pool(segmenter, len(fields)) as pool:
         tasks = {pool.submit(try_field, version, *f, segmenter): f[0] for f in fields.items()}
         for task in as_completed(tasks):
             task.result()
             yield tasks[task]
-    finally:
-        pool.shutdown(cancel_futures=True)
 
 
 def analyze_run(

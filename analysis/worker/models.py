@@ -1,5 +1,8 @@
 """Loads each model once in a process."""
 
+from collections.abc import Iterator
+from concurrent.futures import Executor, ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -9,6 +12,8 @@ from analysis.network.model_file import SHIPPED_WEIGHTS, read_model_info
 
 if TYPE_CHECKING:
     from analysis.network.segmenter import Segmenter
+
+_MAX_TASKS_IN_FLIGHT = 12
 
 
 def load_model(weights: Path | None, sha256: str | None = None) -> "Segmenter":
@@ -48,3 +53,17 @@ def use_threads(count: int) -> None:
     if count != torch.get_num_threads():
         torch.set_num_threads(count)
     cv2.setNumThreads(count)
+
+
+@contextmanager
+def segmenting_pool(segmenter: "Segmenter", tasks: int) -> Iterator[Executor]:
+    """A task on each core, and one more, which waits for the disk while the others compute."""
+    in_flight = max(min(usable_cores() + 1, _MAX_TASKS_IN_FLIGHT, tasks), 1)
+    if segmenter.info.preset == "paper":  # its features take a gigabyte for each trap
+        in_flight = 1
+    use_threads(usable_cores() // in_flight)
+    pool = ThreadPoolExecutor(in_flight)
+    try:
+        yield pool
+    finally:
+        pool.shutdown(cancel_futures=True)

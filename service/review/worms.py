@@ -8,6 +8,7 @@ from pydantic import Field
 from acquisition.config.chip import Chip
 from acquisition.config.loading import StrictModel
 from acquisition.config.protocol import Protocol
+from acquisition.store.records import FieldKey
 from analysis.labels.store import Drawing
 from analysis.measurement.masks import fill_outline
 from analysis.network.model_file import TrapClass
@@ -83,16 +84,18 @@ def get_gallery(results: LatestResults, well: TheWell) -> Response:
 
 @router.get(TRAP_PATH)
 def get_trap(results: LatestResults, place: TheTrap) -> TrapDetail:
-    result, protocol = results.field_result(place.well, place.field), results.run.record.protocol
+    result = results.field_result(place.well, place.field)
+    # Not the protocol: an imported run's may not know its step or interval, and so its size.
+    layout = results.run.field_record(FieldKey(place.well, place.field)).layout
     record, mask = result.trap(place.trap), result.mask(place.trap)
     outline = None if mask is None else editable_outline(mask, record.crop.pixel_size_um)
     return TrapDetail(
         width_px=record.crop.shape[1],
         height_px=record.crop.shape[0],
         pixel_size_um=record.crop.pixel_size_um,
-        slices=protocol.slices,
-        time_points=protocol.time_points,
-        has_gfp=protocol.gfp is not None,
+        slices=layout.slices,
+        time_points=layout.time_points,
+        has_gfp="gfp" in layout.channels,
         focus_z=record.focus_z,
         model=ModelAnswer(
             trap_class=record.trap_class,

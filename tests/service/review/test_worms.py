@@ -1,5 +1,7 @@
 """Pictures, the gallery, and changes to single worms."""
 
+from pathlib import Path
+
 import cv2
 import numpy as np
 import pytest
@@ -8,8 +10,11 @@ from acquisition.store.records import FieldKey
 from analysis.measurement.masks import fill_outline
 from analysis.results.run_results import RunResults
 from analysis.training.metrics import dice
+from analysis.worker.batch import analyze_run
 from tests.support.daemon import problem
 from tests.support.labelling import as_person, rectangle, trap_path, whole_worms
+from tests.support.tiffs import write_ome
+from tests.support.transfer import nemascope
 
 
 def picture(daemon, path, **query):
@@ -37,6 +42,14 @@ def test_a_slice_is_the_stored_slice_that_was_asked_for(daemon, run_id):
         shown = picture(daemon, f"{path}/slice", channel=channel, z=z)
         assert np.argmax([likeness(shown, plane) for plane in stored]) == index
         assert likeness(shown, stored[index]) > 0.98
+
+
+def test_an_imported_stack_of_unknown_step_shows_all_its_slices(daemon, run_id, tmp_path):
+    stack = RunResults.open(daemon.data_dir / run_id).run.open_field(FieldKey("A1", 0))
+    write_ome(tmp_path / "A1_0.ome.tif", stack.read("brightfield"), "ZYX")
+    printed = nemascope("import", tmp_path, "--data", daemon.data_dir, "--pixel-size-um", 1.7)
+    imported = analyze_run(Path(printed.splitlines()[-1])).run
+    assert daemon.get(trap_path(imported.record.id, "A1", 0, 0))["slices"] == 3
 
 
 def test_a_fields_picture_and_outlines_are_its_pixels_and_masks(daemon, run_id):

@@ -168,6 +168,12 @@ class Share(Location):
     def folder(self) -> Path:
         return Path(self._root)
 
+    def create_if_mounted(self) -> None:
+        """A mount point with nothing mounted is an empty folder, so nothing is made in one."""
+        with durable.storing(self):
+            if next(self.folder.parent.glob("*"), None):
+                self.folder.mkdir(exist_ok=True)
+
     def write(self, name: str, size: int, blocks: Iterable[bytes]) -> None:
         target = self.folder / name
         draft = target.with_name(f".{target.name}.part")

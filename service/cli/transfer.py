@@ -48,13 +48,11 @@ def archive(
     ] = False,
 ) -> None:
     """Copy runs to a share or to S3, read every file back, and repair what differs."""
-    from acquisition.store.durable import storing
     from analysis.transfer.location import Share, open_location
 
     destination, problems = open_location(to, s3_endpoint), []
-    if isinstance(destination, Share) and destination.folder.parent.is_dir():
-        with storing(destination.folder):
-            destination.folder.mkdir(exist_ok=True)
+    if isinstance(destination, Share):
+        destination.create_if_mounted()
     for run_dir in run_dirs:
         try:
             problems += _archive(run_dir, destination, remove_local or not quick, remove_local)

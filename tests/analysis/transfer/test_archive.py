@@ -203,15 +203,22 @@ def test_an_old_receipt_is_no_ground_for_removal(run, share):
 
 def test_unsafe_removals_and_destinations_are_refused(run, share, tmp_path):
     unfinished = noise_run(tmp_path / "data", "interrupted", KEYS[:1])
+    (tmp_path / "unmounted").mkdir()
     for path, to, cause in [
         (unfinished.path, share, "still needed"),
         (run.path, run.path.parent, "own folder"),
         (run.path, run.path / "copy", "own folder"),
+        (run.path, tmp_path / "absent" / "runs", "Mount the share"),
         (run.path, tmp_path / "unmounted" / "runs", "Mount the share"),
         (run.path, "nonsense://runs", "s3://BUCKET/PREFIX"),
     ]:
         assert cause in nemascope("archive", path, "--to", to, "--remove-local", fails=True)
     assert (run.landed_fields(), unfinished.landed_fields()) == (KEYS, KEYS[:1])
+
+
+def test_a_new_folder_is_made_on_a_share_that_is_in_use(run, share):
+    (share / "notes.txt").touch()
+    assert "4 of 4 fields verified" in nemascope("archive", run.path, "--to", share / "2027")
 
 
 def test_two_uploads_of_one_run_do_not_overlap(run, share):

@@ -1,6 +1,7 @@
 """Foreseen failures. Each carries a stable code and what to do next."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Protocol, Self
 
 
@@ -57,3 +58,12 @@ class PressureError(DeviceError):
 
 class StoreError(NemascopeError):
     """Data could not be written, or is missing or damaged."""
+
+
+@contextmanager
+def noting(errors: list[NemascopeError]) -> Iterator[None]:
+    """Carries on after a foreseen failure, so that a person is told of them all at once."""
+    try:
+        yield
+    except NemascopeError as error:
+        errors.append(error)

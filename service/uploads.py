@@ -17,7 +17,7 @@ from typing import Literal
 from acquisition.config.loading import StrictModel
 from acquisition.errors import NemascopeError, NotFoundError
 from acquisition.store.run_folder import RUN_ID_PATTERN, RunFolder
-from analysis.results.versions import AnalysisVersion, Standing, version_numbers
+from analysis.results.versions import AnalysisVersion
 from analysis.transfer.archive import Archive, ArchiveReport
 from analysis.transfer.location import UnreachableError, open_location
 from analysis.transfer.removal import FINISHED, remove_local_pixels
@@ -207,7 +207,7 @@ class Uploader:
             if report.problems:
                 raise NemascopeError("upload_failed", " ".join(report.problems))
             if removes and report.is_current:
-                analyzed = _standing(run).analyzed
+                analyzed = AnalysisVersion.latest(run).standing().analyzed
                 removed = remove_local_pixels(archive, "removal policy", only=analyzed)
                 log.info("Removed the pixels of %d fields", len(removed), extra={"run": run_id})
                 removal_s = math.inf
@@ -220,7 +220,7 @@ class Uploader:
         days = self._settings.remove_after_days
         if days is None or run.journal.state() not in FINISHED:
             return math.inf
-        standing = _standing(run)
+        standing = AnalysisVersion.latest(run).standing()
         if standing.pending or standing.analyzed.keys().isdisjoint(run.landed_fields()):
             return math.inf
         ends = [e["time"] for e in run.journal.entries() if e["event"] in ("state", "restored")]
@@ -230,10 +230,6 @@ class Uploader:
         before = self._progress.get(run_id)
         before = before or UploadProgress(destination=str(self._destination / run_id))
         self._progress[run_id] = before.model_copy(update=changes)
-
-
-def _standing(run: RunFolder) -> Standing:
-    return AnalysisVersion(run, max(version_numbers(run), default=1)).standing()
 
 
 def _stamp(folder: Path | str, depth: int = 3) -> list[int]:

@@ -10,7 +10,7 @@ from acquisition.config.protocol import Channel
 from acquisition.config.rig import Rig
 from acquisition.devices.calls import DeviceCalls
 from acquisition.devices.ix3 import Ix3
-from acquisition.errors import DeviceError
+from acquisition.errors import DeviceError, NemascopeError, noting
 
 
 class LightPath:
@@ -59,14 +59,13 @@ class LightPath:
 
     def turn_all_off(self) -> None:
         """Tries every light before it reports any that failed."""
-        failures = []
+        failures: list[NemascopeError] = []
         for channel in self._rig.channels:
-            try:
+            with noting(failures):
                 self._switch_light(channel, on=False)
-            except DeviceError as error:
-                failures.append(error.message)
         if failures:
-            raise DeviceError("light_failed", " ".join(failures), "Turn the light off by hand.")
+            message = DeviceError.joined(failures).message
+            raise DeviceError("light_failed", message, "Turn the light off by hand.")
 
     def close(self) -> None:
         self._turret_thread.shutdown(wait=False)

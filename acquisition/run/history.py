@@ -2,7 +2,6 @@
 
 from collections import Counter
 
-from acquisition.run.plan import in_travel_order
 from acquisition.store.journal import Entry
 from acquisition.store.records import FieldKey
 from acquisition.store.run_folder import RunFolder
@@ -17,10 +16,6 @@ def _is_reloading(entry: Entry) -> bool:
 def is_loaded(run: RunFolder) -> bool:
     marks = [e for e in run.journal.entries() if e["event"] == "loaded" or _is_reloading(e)]
     return bool(marks) and marks[-1]["event"] == "loaded"
-
-
-def missing_fields(run: RunFolder) -> list[FieldKey]:
-    return in_travel_order(set(run.record.planned_fields) - set(run.stored_fields()))
 
 
 def flagged_fields(run: RunFolder) -> list[FieldKey]:

@@ -19,7 +19,7 @@ from acquisition.run.hardware import Hardware
 from acquisition.run.memory import RigMemory
 from acquisition.run.preflight import check_orientation, preflight
 from acquisition.run.setup import Setup, TeachPoint
-from acquisition.run.status import Preflight, Problem, RigSnapshot, StagePosition
+from acquisition.run.status import Preflight, Problem, RigSnapshot, StagePosition, rig_stopped
 from acquisition.store.journal import utc_now
 from acquisition.store.records import FieldKey, RunRecord
 from acquisition.store.run_folder import RunFolder, new_run_id, software_versions
@@ -183,7 +183,7 @@ class Instrument:
 
     def _mark_interrupted(self) -> None:
         if self._mounted and self._mounted.log.state in ON_RIG_STATES:
-            self._mounted.log.change_state("interrupted")
+            self._mounted.log.change_state("interrupted", rig_stopped("The rig's process ended."))
 
     def _go_on(
         self,

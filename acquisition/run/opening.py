@@ -1,7 +1,6 @@
 """Opens a rig's devices, real or simulated. Opening moves nothing, and turns the lights off."""
 
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +9,7 @@ from acquisition.config.rig import Rig
 from acquisition.devices.core import load_core, mismatches
 from acquisition.devices.ix3 import Ix3
 from acquisition.devices.microscope import Microscope
-from acquisition.errors import DeviceError, NemascopeError
+from acquisition.errors import DeviceError, NemascopeError, noting
 from acquisition.pressure.gasket import Gasket
 from acquisition.pressure.sources import open_source
 from acquisition.run.hardware import Hardware
@@ -44,15 +43,8 @@ def open_hardware(
     clock = simulation.clock if simulation else Clock()
     failures: list[NemascopeError] = []
 
-    @contextmanager
-    def noting_failure() -> Iterator[None]:
-        try:
-            yield
-        except NemascopeError as error:
-            failures.append(error)
-
     core = ix3 = source = None
-    with noting_failure():
+    with noting(failures):
         core = simulation.load_core(rig) if simulation else load_core(rig)
         resources.callback(core.unloadAllDevices)
         if found := mismatches(core, rig):
@@ -60,16 +52,16 @@ def open_hardware(
                 "config_mismatch", " ".join(found), "Correct the rig file or the .cfg."
             )
     if rig.ix3:
-        with noting_failure():
+        with noting(failures):
             ix3 = Ix3(rig.ix3.port, clock)
             resources.callback(ix3.close)
     microscope = Microscope(core, ix3, rig, clock) if core else None
     if microscope:
-        with noting_failure():
+        with noting(failures):
             microscope.light.turn_all_off()
             resources.callback(microscope.light.close)
     if core or rig.pressure.source.kind != "pump":
-        with noting_failure():
+        with noting(failures):
             source = open_source(
                 simulation.pressure_source if simulation else rig.pressure.source, core
             )

@@ -2,7 +2,6 @@
 
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -18,7 +17,7 @@ from acquisition.config.plate_map import check_plate_map
 from acquisition.config.protocol import Protocol
 from acquisition.config.request import RunRequest
 from acquisition.config.rig import Rig
-from acquisition.errors import InputError
+from acquisition.errors import InputError, NemascopeError, noting
 from acquisition.run import estimate
 from acquisition.run.plan import field_stacks, in_travel_order
 from acquisition.run.status import Preflight, Problem
@@ -54,32 +53,26 @@ def preflight(
     gfp_counts_per_ms: float | None = None,
 ) -> Preflight:
     """`gfp_counts_per_ms` is the brightest that the rig's last chip was."""
-    problems = list(rig_problems(rig, calibration))
-
-    @contextmanager
-    def noting_problem() -> Iterator[None]:
-        try:
-            yield
-        except InputError as error:
-            problems.append(Problem.of(error))
-
+    refusals: list[NemascopeError] = []
     chip = protocol = plate_map = None
-    with noting_problem():
+    wells: tuple[str, ...] = ()
+    with noting(refusals):
         chip = resolve_chip(rig, request.chip)
-    with noting_problem():
+    with noting(refusals):
         protocol = _resolve_protocol(rig, request.protocol)
-    with noting_problem():
+    with noting(refusals):
         check_orientation(rig, calibration, request.a1_confirmed)
-    if chip is None:
-        return Preflight(problems=tuple(problems), protocol=protocol)
-    with noting_problem():
-        plate_map = check_plate_map(request.plate_map, chip) if request.plate_map else None
-    chosen = set()
-    for typed in request.wells or [entry.well for entry in plate_map or ()] or chip.wells:
-        with noting_problem():
-            chosen.add(chip.well_name(typed))
-    wells = tuple(well for well in chip.wells if well in chosen)
-    if protocol is None or not wells:
+    if chip is not None:
+        with noting(refusals):
+            plate_map = check_plate_map(request.plate_map, chip) if request.plate_map else None
+        chosen = set()
+        for typed in request.wells or [entry.well for entry in plate_map or ()] or chip.wells:
+            with noting(refusals):
+                chosen.add(chip.well_name(typed))
+        wells = tuple(well for well in chip.wells if well in chosen)
+
+    problems = [*rig_problems(rig, calibration), *map(Problem.of, refusals)]
+    if chip is None or protocol is None or not wells:
         return Preflight(problems=tuple(problems), chip=chip, protocol=protocol, wells=wells)
     if impossible := list(_protocol_problems(rig, chip, protocol)):
         return Preflight(

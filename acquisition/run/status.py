@@ -20,6 +20,12 @@ class Problem(StrictModel):
         return cls(code=error.code, message=error.message, remedy=error.remedy)
 
 
+def rig_stopped(message: str) -> Problem:
+    """The cause of an interrupted run."""
+    remedy = "Resume the run to image what is missing, or cancel it."
+    return Problem(code="rig_stopped", message=message, remedy=remedy)
+
+
 class Preflight(StrictModel):
     """A request as it would run. What could not be resolved is empty, and a problem says why."""
 

@@ -33,10 +33,8 @@ def new_run_id() -> str:
     return f"{datetime.now():%Y%m%d-%H%M%S}-{secrets.token_hex(2)}"
 
 
-def software_versions() -> dict[str, str]:
-    installed = (
-        found for name in _RECORDED_PACKAGES for found in metadata.distributions(name=name)
-    )
+def software_versions(names: Sequence[str] = _RECORDED_PACKAGES) -> dict[str, str]:
+    installed = (found for name in names for found in metadata.distributions(name=name))
     return {package.name: package.version for package in installed}
 
 
@@ -75,6 +73,10 @@ class RunFolder:
     def record(self) -> RunRecord:
         return read_versioned(self.path / "run.json", RunRecord, "Restore it from a copy.")
 
+    @cached_property
+    def _planned(self) -> frozenset[FieldKey]:
+        return frozenset(self.record.planned_fields)
+
     def plate_map(self) -> tuple[PlateMapEntry, ...] | None:
         if corrections := self.journal.entries("plate_map"):
             return tuple(map(PlateMapEntry.model_validate, corrections[-1]["entries"]))
@@ -102,7 +104,7 @@ class RunFolder:
         return sorted(keys, key=lambda key: key.plate_order)
 
     def open_field(self, key: FieldKey) -> StoredField:
-        if key not in self.record.planned_fields or not self.field_folder(key).is_dir():
+        if key not in self._planned or not self.field_folder(key).is_dir():
             if key in self.removed_fields():
                 raise NotFoundError(
                     "pixels_removed", f"The pixels of field {key} were removed.", "Use the archive."

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from importlib import metadata
 
 from acquisition.config.loading import StrictModel
 from acquisition.store.journal import utc_now
+from acquisition.store.run_folder import software_versions
 from analysis.report.chips import ChipData, ChipSummary
 from analysis.report.notices import notices_for
 from analysis.statistics.compounds import DoseSeries, dose_series
@@ -45,10 +45,9 @@ class Findings:
 
 def find(chips: Sequence[ChipData]) -> Findings:
     series = dose_series([chip.wells for chip in chips])
-    installed = (found for name in _PACKAGES for found in metadata.distributions(name=name))
     summary = Summary(
         written_at=utc_now(),
-        software={package.name: package.version for package in installed},
+        software=software_versions(_PACKAGES),
         notices=notices_for(chips, series),
         compounds=[_analyze(each) for each in series],
         chips=[chip.summary for chip in chips],

@@ -43,14 +43,15 @@ class RunResults:
     def open(cls, run_dir: Path | str, version: int | None = None) -> Self:
         """By default the latest analysis, or the first one to come."""
         run = RunFolder(Path(run_dir))
-        numbers = version_numbers(run)
-        if version is not None and version not in numbers:
+        if version is None:
+            return cls(AnalysisVersion.latest(run))
+        if version not in (numbers := version_numbers(run)):
             raise NotFoundError(
                 "unknown_analysis",
                 f"Run {run.record.id} has no analysis {version}.",
                 f"It has: {', '.join(map(str, numbers)) or 'none'}.",
             )
-        return cls(AnalysisVersion(run, version or max(numbers, default=1)))
+        return cls(AnalysisVersion(run, version))
 
     @property
     def model(self) -> ModelInfo | None:

@@ -69,6 +69,11 @@ class AnalysisVersion:
         self._fields = self.folder / "fields"
 
     @classmethod
+    def latest(cls, run: RunFolder) -> Self:
+        """Or, before there is one, the first to come."""
+        return cls(run, max(version_numbers(run), default=1))
+
+    @classmethod
     def create(cls, run: RunFolder, model: ModelInfo, weights: Path | None) -> Self:
         """Under `claim_analysis`. Refused where it would lack fields that an older one has."""
         if version_numbers(run) and (removed := run.removed_fields()):

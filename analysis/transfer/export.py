@@ -16,7 +16,7 @@ from acquisition.store.field_reader import StoredField
 from acquisition.store.records import FieldKey, FieldLayout, FieldRecord, Pixels, Plane, checksum
 from acquisition.store.run_folder import RunFolder
 from analysis.measurement.crops import TrapCrop
-from analysis.measurement.walls import refine_traps
+from analysis.measurement.field_crops import find_traps
 from analysis.results import RunResults
 from analysis.transfer.copying import in_parallel
 from analysis.transfer.provenance import NAMESPACE, Provenance
@@ -89,7 +89,7 @@ def _export_traps(
     record, chip = stored.record, run.record.chip
     crops: list[TrapCrop]
     if results is None:
-        crops = refine_traps(chip, record, stored.read("brightfield", z=record.layout.slices // 2))
+        crops = find_traps(stored, chip)
     else:
         crops = [results.trap(*record.key, trap).crop for trap in range(chip.traps_per_field)]
     shown = {trap: crop for trap, crop in enumerate(crops) if crop.in_picture}

@@ -86,14 +86,17 @@ def print_status(run: Json) -> None:
 
 
 @contextmanager
-def progress_bar(what: str) -> Iterator[Callable[[int, int], None]]:
+def progress_bar(what: str) -> Iterator[Callable[..., None]]:
+    """Gives a function of what is done, the total if known, and optionally a new title."""
     from rich.console import Console
     from rich.progress import Progress
 
     console = Console(stderr=True)
     with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:
         task = progress.add_task(what, total=None)
-        yield lambda done, total: progress.update(task, completed=done, total=total)
+        yield lambda done, total=None, title=None: progress.update(
+            task, completed=done, total=total, description=title
+        )
 
 
 def show_progress(statuses: Iterable[Json]) -> Json:

@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from acquisition.errors import InputError
+from service.cli.display import progress_bar
 
 if TYPE_CHECKING:
-    from analysis.training.loop import OnProgress, Progress
+    from analysis.training.loop import OnProgress
     from analysis.training.recipe import Recipe
     from analysis.training.workflows import Outcome
 
@@ -152,9 +153,9 @@ def evaluate(
     if save_as and save_as.exists():
         raise InputError("model_exists", f"{save_as} exists.", "Choose another name.")
     models = [model or SHIPPED_WEIGHTS, *([against] if against else [])]
-    with _progress_bar("Evaluating") as update:
+    with progress_bar("Evaluating") as show:
         source = LabelSources(tuple(labels), pixel_size_um, rig)
-        result = scoring.evaluate(source, models, device=device, on_trap=lambda: update(advance=1))
+        result = scoring.evaluate(source, models, device=device, on_progress=show)
     if save_as:
         result = scoring.save_as_evaluated(result, models[0], save_as)
     write_evaluation(result, out)
@@ -178,25 +179,9 @@ def _checking_settings() -> Iterator[None]:
         raise InputError("bad_training", f"{describe_problems(error)}.") from error
 
 
-@contextmanager
-def _progress_bar(title: str) -> Iterator[Callable[..., None]]:
-    from rich.console import Console
-    from rich.progress import Progress
-
-    console = Console(stderr=True)
-    with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
-        task = bar.add_task(title, total=None)
-        yield lambda **changes: bar.update(task, **changes)
-
-
 def _run(job: Callable[["OnProgress"], "Outcome"]) -> None:
-    with _progress_bar("Reading") as update:
-
-        def show(progress: "Progress") -> None:
-            text = f"Epoch {progress.epoch}, loss {progress.loss:.4f}"
-            update(description=text, completed=progress.done_share, total=1)
-
-        outcome = job(show)
+    with progress_bar("Reading") as show:
+        outcome = job(lambda at: show(at.done_share, 1, f"Epoch {at.epoch}, loss {at.loss:.4f}"))
     if outcome.evaluation:
         typer.echo(f"Held out: {outcome.evaluation.summary.describe()}")
     typer.echo(f"Model: {outcome.model}")

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from acquisition.errors import NemascopeError, NotFoundError
-from acquisition.run.status import RigSnapshot
+from acquisition.run.status import RigSnapshot, rig_stopped
 from acquisition.store.run_folder import RunFolder
 from acquisition.store.states import ON_RIG_STATES
 from service.daemon.catalog import Catalog
@@ -121,9 +121,8 @@ class Keeper:
         run_id, outcomes = status.id, self.worker.report_outcomes
         if (cause := self._unmarked.get(run_id)) is not None:
             if status.state in ON_RIG_STATES:
-                RunFolder(Path(status.path)).journal.change_state(
-                    "interrupted", code="rig_stopped", message=cause, remedy="Resume the run."
-                )
+                journal = RunFolder(Path(status.path)).journal
+                journal.change_state("interrupted", **rig_stopped(cause).model_dump())
             self._unmarked.pop(run_id, None)
             return self._catalog.read(run_id)
         if run_id in outcomes:

@@ -12,7 +12,7 @@ from acquisition.store.journal import Entry
 from acquisition.store.records import FieldKey
 from acquisition.store.run_folder import RunFolder
 from acquisition.store.states import ACTION_STATES, Action, State
-from analysis.results.versions import AnalysisVersion, version_numbers
+from analysis.results.versions import AnalysisVersion
 from service.uploads import UploadProgress
 
 ReportState = Literal["none", "due", "ready", "failed"]
@@ -188,7 +188,7 @@ def read_status(run: RunFolder, on_rig: RunSnapshot | None = None) -> RunStatus:
 def _analysis_outcomes(
     run: RunFolder, stored: set[FieldKey]
 ) -> tuple[set[FieldKey], dict[FieldKey, str]]:
-    version = AnalysisVersion(run, max(version_numbers(run), default=1))
+    version = AnalysisVersion.latest(run)
     standing = version.standing()
     failed = {key: version.failure(key, digest) or "" for key, digest in standing.failed.items()}
     return standing.analyzed.keys() & stored, {key: failed[key] for key in failed if key in stored}

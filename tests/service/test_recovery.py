@@ -9,6 +9,9 @@ import pytest
 
 from acquisition.simulator.world import read_lasting_state
 from acquisition.store.run_folder import RunFolder
+from analysis.network.model_file import SHIPPED_WEIGHTS
+from analysis.worker.messages import Ready
+from service.daemon.worker_link import MAX_DEATHS, WorkerLink
 from tests.benchmarks.kills import Campaign
 from tests.support.daemon import (
     NEMASCOPE,
@@ -84,6 +87,27 @@ def test_a_hung_driver_then_a_stop_keep_the_worms_and_tell_the_webhook(tmp_path,
     assert [notice["event"] for notice in notices] == ["interrupted"] * 2
     assert len(daemon.log()) == len(daemon.log_file.read_text().splitlines())
     assert not [line for line in daemon.log() if line["level"] == "error"]
+
+
+def test_a_leak_pauses_the_run_and_tells_the_webhook(tmp_path, receiver):
+    url, notices = receiver
+    rig = write_rig(tmp_path, '[[simulator.faults]]\nkind = "leak"\nafter_frames = 1')
+    with DaemonProcess(tmp_path, rig, ["--webhook", url]) as daemon:
+        run = daemon.wait_for_rest(daemon.start_run(wells=["A1", "B1"]))
+        assert (run["state"], run["cause"]["code"]) == ("paused", "pressure_low")
+        eventually(lambda: {notice["event"] for notice in notices} == {"pressure", "paused"})
+    assert "leak" in [notice["cause"]["code"] for notice in notices]
+
+
+def test_a_report_that_keeps_killing_the_worker_is_given_up(tmp_path):
+    worker, run_dir = WorkerLink(tmp_path, print), tmp_path / "run"
+    for _ in range(MAX_DEATHS):
+        assert not worker.report_outcomes
+        worker.on_message(Ready("cpu"))
+        worker.watch(run_dir, SHIPPED_WEIGHTS)
+        worker.finish(run_dir, journal_length=7)
+        worker.on_end("ended with code -9")
+    assert worker.report_outcomes == {"run": (7, "The worker ended with code -9, 3 times over.")}
 
 
 def test_a_second_daemon_on_the_same_folder_is_refused(daemon):

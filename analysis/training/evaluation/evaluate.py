@@ -42,7 +42,7 @@ def evaluate(
     *,
     device: str | None = None,
     only: Collection[str] | None = None,
-    on_trap: Callable[[], None] = lambda: None,
+    on_progress: Callable[[int], None] = lambda traps_done: None,
 ) -> Evaluation:
     """On the traps named in `only`, or on all; but never on one that a model was trained on."""
     segmenters = [Segmenter.load(model, device) for model in models]
@@ -61,7 +61,7 @@ def evaluate(
         for rows, case in zip(scores, cases, strict=True):
             rows.append(case.score)
         worst = sorted([*worst, cases[0]], key=lambda case: case.rank)[:_WORST_CASES]
-        on_trap()
+        on_progress(len(scores[0]))
     if not worst:
         raise InputError(
             "no_labels", "The model was trained on all of these traps.", "Label some others."

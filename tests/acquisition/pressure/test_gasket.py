@@ -1,23 +1,16 @@
 import csv
-import time
 
 import pytest
 
 from acquisition.errors import InputError, PressureError
 from acquisition.pressure import supervisor
+from tests.support.daemon import eventually
 
 
 def failure(call, *arguments):
     with pytest.raises(PressureError) as raised:
         call(*arguments)
     return raised.value.code
-
-
-def eventually(condition):
-    deadline_s = time.monotonic() + 20
-    while not condition() and time.monotonic() < deadline_s:
-        time.sleep(0.005)
-    return condition()
 
 
 def test_cycles_keep_their_times_and_the_hold_has_its_own_pressure(bench):

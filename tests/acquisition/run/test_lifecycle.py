@@ -36,7 +36,8 @@ def test_a_restart_moves_nothing_keeps_the_hold_and_resumes_with_what_is_missing
     bench.world.state["gfp"] = 1  # as a kill during a stack leaves it
     bench = make_bench()
     assert read_lasting_state(state_folder(bench.data_dir)).tolist() == before
-    assert run.journal.state() == "interrupted"
+    last = run.journal.entries("state")[-1]
+    assert (last["state"], last["code"]) == ("interrupted", "rig_stopped")
     with pytest.raises(ConflictError, match=f"taken by run {run.record.id}"):
         bench.start()
     bench.instrument.resume(run.record.id, "kim")

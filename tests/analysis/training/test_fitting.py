@@ -53,6 +53,18 @@ def test_an_interrupted_run_resumes_to_the_same_weights(tmp_path, optimizer):
     assert all(np.array_equal(first[name], second[name]) for name in first)
 
 
+def test_cores_that_share_a_batch_learn_what_one_core_does(tmp_path):
+    cores, losses = torch.get_num_threads(), []
+    try:
+        for count in (1, 3):
+            torch.set_num_threads(count)
+            losses.append(run(tmp_path / str(count), Recipe(epochs=3))["loss"].tolist())
+            assert torch.get_num_threads() == count
+    finally:
+        torch.set_num_threads(cores)
+    assert losses[1] == pytest.approx(losses[0], rel=1e-3)
+
+
 def test_the_best_epoch_is_kept_and_not_the_last(tmp_path):
     validation = small_examples()[:1]
 

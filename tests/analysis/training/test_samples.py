@@ -5,6 +5,7 @@ from analysis.network.model_file import Architecture
 from analysis.training.augment import draw_sample
 from analysis.training.examples import Example, class_of_mask
 from analysis.training.recipe import FINETUNING, Recipe
+from analysis.training.simulated.microscope import resolved_mask
 from analysis.training.simulated.scenes import is_held_out, random_appearance
 from analysis.training.simulated.stream import simulated_epoch
 from tests.support.simulated_traps import held_out_trap
@@ -20,7 +21,7 @@ def silhouette(trap_class):
 
 def test_picture_mask_and_class_stay_together_in_every_window():
     rng, example, seen = np.random.default_rng(0), silhouette("full"), set()
-    for _ in range(60):
+    for _ in range(200):
         sample = draw_sample(rng, example, FINETUNING, FAST)
         seen.add(sample.trap_class)
         if sample.coverage.any():
@@ -28,6 +29,20 @@ def test_picture_mask_and_class_stay_together_in_every_window():
         if sample.trap_class == "full":
             assert sample.coverage.max() > 0.5
     assert seen == {"full", "partial", "empty"}
+
+
+def test_a_low_window_leaves_out_only_empty_flanks():
+    rng, example = np.random.default_rng(1), silhouette("full")
+    masks = [draw_sample(rng, example, FINETUNING, FAST).coverage for _ in range(40)]
+    assert {len(mask) < 192 for mask in masks} == {True, False}
+    assert not any(mask[[0, -1]].any() for mask in masks)
+
+
+def test_a_coarse_cameras_mask_keeps_the_body_and_loses_a_tip_too_thin_to_see():
+    mask = np.zeros((100, 400), np.float32)
+    mask[20:80, 50:250] = mask[49:52, 250:350] = 1
+    resolved = resolved_mask(mask, camera_pixel_px=10) > 0.5
+    assert (resolved[:, 150].sum(), resolved[:, 260:].sum()) == (60, 0)
 
 
 def test_the_published_recipe_learns_outlines_from_whole_full_worms_only():

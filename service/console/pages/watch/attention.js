@@ -8,10 +8,6 @@ import { notice } from "../../parts/messages.js";
 import { runNotices } from "../../parts/run_notices.js";
 import { goOn, release } from "./actions.js";
 
-const INTERRUPTED = {
-  message: "The daemon or the rig stopped during this run.",
-  remedy: "Resume the run to image what is missing, or cancel it.",
-};
 const FLAG_REMEDIES = {
   dark: "Check the lamp and the shutter.",
   saturated: "Turn the lamp down.",
@@ -48,9 +44,8 @@ function flaggedFields(feed, viewer, refresh) {
 
 export function attention(feed, viewer, refresh) {
   const { run } = feed;
-  const cause = run.cause ?? (run.state === "interrupted" && INTERRUPTED);
   return [
-    cause && notice("bad", cause),
+    run.cause && notice("bad", run.cause),
     run.pressure?.warning && notice("warning", { message: run.pressure.warning }),
     run.state === "holding" && flaggedFields(feed, viewer, refresh),
     runNotices(run, refresh),

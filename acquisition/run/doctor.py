@@ -54,7 +54,7 @@ def _stages(hardware: Hardware) -> str:
     rig = hardware.microscope.rig
     triggered = [channel for channel in rig.channels if rig.sequences_z(channel)]
     z_mode = f"triggered for {' and '.join(triggered)}" if triggered else "stepped in software"
-    return f"At ({x_um:.0f}, {y_um:.0f}, {z_um:.1f}) µm. Z is {z_mode}."
+    return f"At ({x_um:z.0f}, {y_um:z.0f}, {z_um:z.1f}) µm. Z is {z_mode}."
 
 
 def _camera(hardware: Hardware) -> str:

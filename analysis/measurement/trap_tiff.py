@@ -3,12 +3,14 @@
 from math import prod
 from pathlib import Path
 from typing import Any
+from xml.etree.ElementTree import fromstring
 
 import numpy as np
 import tifffile
 from numpy.typing import NDArray
 
 from acquisition.errors import InputError
+from analysis.channel_names import channel_in
 
 MAX_SAMPLES = 250_000_000
 _UNLIKE_BRIGHTNESS = 3.0
@@ -20,8 +22,11 @@ def read_trap_tiff(path: Path) -> NDArray[np.float32]:
     try:
         with tifffile.TiffFile(path) as tiff:
             pixels, axes = _read(tiff)
+            brightfield = _brightfield_channel(tiff) if "C" in axes else None
     except Exception as error:  # each codec has its own
         raise InputError("bad_image", f"Could not read {path} as a TIFF: {error}.") from error
+    if brightfield is not None:
+        pixels, axes = pixels.take(brightfield, axis=axes.index("C")), axes.replace("C", "")
     if axes.endswith("S"):
         colours = 3 if pixels.shape[-1] >= 3 else 1  # what follows them is transparency
         pixels, axes = pixels[..., :colours].mean(axis=-1, dtype=np.float32), axes[:-1]
@@ -38,6 +43,13 @@ def read_trap_tiff(path: Path) -> NDArray[np.float32]:
             "Save the brightfield plane or z-stack alone.",
         )
     return stack - min(float(stack.min()), 0.0)
+
+
+def _brightfield_channel(tiff: tifffile.TiffFile) -> int | None:
+    """Where the OME metadata names just one, as that of an exported trap does."""
+    channels = fromstring(tiff.ome_metadata or "<OME/>").iterfind(".//{*}Channel")
+    roles = [channel_in(channel.get("Name", "")) for channel in channels]
+    return roles.index("brightfield") if roles.count("brightfield") == 1 else None
 
 
 def _read(tiff: tifffile.TiffFile) -> tuple[NDArray[Any], str]:

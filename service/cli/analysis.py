@@ -8,6 +8,7 @@ import typer
 
 from acquisition.errors import InputError, NemascopeError
 from service.cli.display import progress_bar
+from service.cli.options import only_runs
 
 if TYPE_CHECKING:
     from analysis.results import RunResults
@@ -50,7 +51,7 @@ def analyze(
     succeeded = []
     with ExitStack() as stack:
         runner = stack.enter_context(cluster_runner(scheduler)) if scheduler else run_here
-        for run_dir in run_dirs:
+        for run_dir in only_runs(run_dirs):
             try:
                 succeeded.append(_analyze(run_dir, model, runner, scratch))
             except NemascopeError as error:

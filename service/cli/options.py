@@ -2,7 +2,7 @@
 
 import re
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, TypeVar
 
 import typer
 
@@ -11,6 +11,9 @@ from acquisition.errors import InputError
 DEFAULT_PORT = 8642
 DEFAULT_URL = f"http://127.0.0.1:{DEFAULT_PORT}"
 
+_DAEMON_FOLDERS = ("rig", "service", "studies", "models", "finetunes")
+
+Folder = TypeVar("Folder", Path, str)
 DataFolder = Annotated[
     Path, typer.Option("--data", file_okay=False, help="The folder that holds the runs.")
 ]
@@ -26,7 +29,16 @@ S3Endpoint = Annotated[
 ]
 Wells = Annotated[list[str] | None, typer.Option(help="Such as A1 B2, or A1,B2. Default: all.")]
 # An option takes one value, so the rest of `--wells A1 B2` arrives as arguments.
-MoreWells = Annotated[list[str] | None, typer.Argument(hidden=True, metavar="")]
+MoreWells = Annotated[list[str] | None, typer.Argument(hidden=True, metavar="WELL")]
+
+
+def only_runs(paths: list[Folder]) -> list[Folder]:
+    """`runs/*` also names the daemon's own folders, which nobody means."""
+
+    def is_the_daemons(path: Path) -> bool:
+        return path.name in _DAEMON_FOLDERS and not (path / "run.json").exists()
+
+    return [path for path in paths if not is_the_daemons(Path(path))] or paths
 
 
 def split_list(values: list[str]) -> list[str]:

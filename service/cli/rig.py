@@ -39,7 +39,9 @@ def _sole_use_of(rig: "Rig", data_dir: Path) -> Iterator[None]:
             yield
     except Timeout:
         raise ConflictError(
-            "data_folder_taken", f"A daemon has the rig, with {data_dir}.", "Stop it first."
+            "data_folder_taken",
+            f"A daemon is using the rig and the folder {data_dir}.",
+            "Stop it first.",
         ) from None
 
 

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from service.cli.display import print_table
+from service.cli.options import only_runs
 
 commands = typer.Typer()
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
@@ -93,4 +94,4 @@ def study(
     """Pool chips into one report."""
     from analysis.report import write_study
 
-    typer.echo(f"Report: {write_study(run_dirs, out)}")
+    typer.echo(f"Report: {write_study(only_runs(run_dirs), out)}")

@@ -9,7 +9,7 @@ import typer
 
 from acquisition.errors import InputError, NemascopeError
 from service.cli.display import progress_bar, say
-from service.cli.options import DataFolder, S3Endpoint, split_list
+from service.cli.options import DataFolder, S3Endpoint, only_runs, split_list
 
 if TYPE_CHECKING:
     from acquisition.config.chip import Chip
@@ -53,7 +53,7 @@ def archive(
     destination, problems = open_location(to, s3_endpoint), []
     if isinstance(destination, Share):
         destination.create_if_mounted()
-    for run_dir in run_dirs:
+    for run_dir in only_runs(run_dirs):
         try:
             problems += _archive(run_dir, destination, remove_local or not quick, remove_local)
         except NemascopeError as error:

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from acquisition.errors import NemascopeError
+from service.cli.options import only_runs
 
 commands = typer.Typer()
 
@@ -31,7 +32,7 @@ def _verify_one(run_dir: Path) -> bool:
 def verify(run_dirs: Annotated[list[Path], typer.Argument(help="Run folders.")]) -> None:
     """Check every frame against its checksum. Exits with 1 if a field is damaged or missing."""
     all_intact = True
-    for run_dir in run_dirs:
+    for run_dir in only_runs(run_dirs):
         try:
             all_intact &= _verify_one(run_dir)
         except NemascopeError as error:

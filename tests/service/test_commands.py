@@ -87,7 +87,8 @@ def test_verify_names_what_is_damaged_or_missing(tmp_path):
     run = create_run(tmp_path, wells=("A1", "B2"))
     for key in run.record.planned_fields[:3]:
         land_field(run, key, noise_frames())
-    intact = invoke("verify", run.path)
+    (tmp_path / "service").mkdir()
+    intact = invoke("verify", *tmp_path.iterdir())
     assert (intact.exit_code, "3 fields intact, 1 not imaged" in intact.output) == (0, True)
 
     shutil.rmtree(run.field_folder(FieldKey("A1", 0)))

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from acquisition.simulator.specimen.texture import Grid, Plane, ramp, ridge
+from acquisition.simulator.specimen.texture import Distances, Grid, Plane, ramp, ridge
 
 
 def log_uniform(rng: np.random.Generator, low: float, high: float) -> float:
@@ -45,7 +45,8 @@ def random_background(rng: np.random.Generator, grid: Grid, mask: Plane) -> Plan
 def random_markings(rng: np.random.Generator, grid: Grid) -> Plane:
     """Vacuoles, bands and cells, so that no one anatomy is taken for the sign of a worm."""
     cells = grid.noise(rng, log_uniform(rng, 4, 40), log_uniform(rng, 0.5, 3))
-    pattern = [cells / 2, ramp(cells - 1.2, 0.6), ridge(cells, 0.25)][rng.integers(3)]
+    patterns: list[Distances] = [cells / 2, ramp(cells - 1.2, 0.6), ridge(cells, 0.25)]
+    pattern = patterns[rng.integers(3)]
     stretches = ramp(grid.noise(rng, 150), 1.5)
     return np.asarray(rng.normal(0, 0.3) * pattern * stretches, np.float32)
 

@@ -8,7 +8,7 @@ import numpy as np
 from acquisition.config.protocol import Channel
 from acquisition.errors import InputError
 from acquisition.store.records import Plane
-from analysis.transfer.importing.names import channel_in, is_unnamed
+from analysis.channel_names import channel_in, is_unnamed
 from analysis.transfer.importing.source import PlaneReader, SourceImage, ask
 
 _ROLES: dict[str, Channel | None] = {"brightfield": "brightfield", "gfp": "gfp", "skip": None}

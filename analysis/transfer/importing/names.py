@@ -1,9 +1,8 @@
-"""Finds a picture's well, field and channel in its names."""
+"""Finds a picture's well and field in its names."""
 
 import re
 from functools import cache
 
-from acquisition.config.protocol import Channel
 from acquisition.errors import InputError
 from analysis.transfer.importing.source import SourceImage, ask
 
@@ -24,11 +23,6 @@ _USUAL = re.compile(
     r"(?P<field>\d{1,4})(?![A-Z0-9.])",
     re.IGNORECASE,
 )
-_CHANNEL_WORDS: dict[Channel, str] = {
-    "brightfield": "bright ?field|bf|trans|transmitted|transmission|tl|dia|dic",
-    "gfp": "e?gfp|fitc",
-}
-_UNNAMED = re.compile(r"(default|(channel|ch|c)?[-_: \d]*)", re.IGNORECASE)
 
 
 def find_place(image: SourceImage, pattern: str | None) -> dict[str, str]:
@@ -80,16 +74,3 @@ def _compile(pattern: str) -> re.Pattern[str]:
 def _group(name: str) -> str:
     # A number is taken whole: with a * behind it, A12 must never pass for A1.
     return f"(?P<{name}>{_PLACEHOLDERS[name]})" + ("" if name in ("row", "channel") else r"(?!\d)")
-
-
-def channel_in(name: str) -> Channel | None:
-    found = [
-        channel
-        for channel, words in _CHANNEL_WORDS.items()
-        if re.search(f"(?<![a-z])({words})(?![a-z])", name, re.IGNORECASE)
-    ]
-    return found[0] if len(found) == 1 else None
-
-
-def is_unnamed(name: str) -> bool:
-    return _UNNAMED.fullmatch(name) is not None

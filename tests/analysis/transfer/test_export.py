@@ -4,6 +4,7 @@ import numpy as np
 import ome_types
 import pytest
 import tifffile
+from pandas import read_csv
 from pandas.testing import assert_frame_equal
 
 from acquisition.config.request import RunRequest
@@ -52,6 +53,13 @@ def test_traps_are_cropped_as_they_were_measured(results, out):
     assert np.array_equal(mask > 0, results.mask("A1", 0, 2))
     assert not tifffile.imread(f"{stem}{EMPTY_TRAP}.mask.ome.tif").any()
     assert "nemascope segment" in nemascope("import", out, "--data", out / "data", fails=True)
+
+
+def test_segment_takes_an_exported_trap(results, out):
+    nemascope("export", results.run.path, "--out", out, "--per", "trap", "--wells", "A1")
+    trap = out / f"{results.run.record.id}_A1-0_trap2.ome.tif"
+    nemascope("segment", trap, "--pixel-size-um", 1.7, "--out", out)
+    assert read_csv(out / "worms.csv")["length_um"][0] == pytest.approx(1100, rel=0.02)
 
 
 def test_traps_are_exported_before_any_analysis_too(results, out):

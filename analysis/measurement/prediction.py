@@ -5,10 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from analysis.measurement.masks import Mask, bounding_box, keep_body
+from analysis.measurement.masks import Mask, bounding_box, keep_body, mend_notches
 from analysis.network.model_file import TrapClass
 
 PROBABILITY_THRESHOLD = 0.5
+_NOTCH_THRESHOLD = 0.1
 LOW_CONFIDENCE = 0.8
 
 
@@ -39,6 +40,7 @@ def find_body(
         if trap_class == "full":  # the classifier and the decoder disagree
             return Finding("empty", None, 1 - confidence)
         return Finding(trap_class, None, confidence)
+    mask = mend_notches(mask, probability > _NOTCH_THRESHOLD, pixel_size_um)
     box = bounding_box(mask)
     certainty = float(probability[box][mask[box]].mean())
     return Finding(trap_class, mask, min(confidence, certainty), two_worms)

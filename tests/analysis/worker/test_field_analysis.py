@@ -41,6 +41,14 @@ def test_traps_outside_the_picture_get_a_row_and_no_class(tmp_path, shape, shown
     assert worms["length_um"].isna().all()
 
 
+def test_a_doubtful_notch_is_mended_and_a_sure_one_or_a_doubtful_fringe_is_not():
+    body = np.pad(np.ones((30, 500), np.float32), 20)
+    probability = np.maximum(body, 0.3)
+    probability[20:30, 100:180], probability[20:30, 300:380] = 0.3, 0.02
+    body[20:30, 300:380] = 0
+    assert np.array_equal(find_body(probability, "full", 0.95, 1.7).mask, body > 0)
+
+
 def test_doubt_in_either_part_of_the_network_is_flagged():
     body = np.pad(np.ones((30, 500), np.float32), 20)
     assert find_body(0.99 * body, "full", 0.95, 1.7).flags == ()

@@ -66,12 +66,7 @@ def test_every_ordinary_tiff_gives_the_same_worm(tmp_path):
         assert dice(out / f"{image.stem}.mask.tif", truth.T if upright else truth) > 0.95
 
 
-JOINS_A_LARVA = pytest.mark.xfail(
-    strict=True, reason="a larva lies on this worm's tip, and the shipped model takes it for worm"
-)
-
-
-@pytest.mark.parametrize("look", [{"larvae_per_mm": 0}, pytest.param({}, marks=JOINS_A_LARVA)])
+@pytest.mark.parametrize("look", [{"larvae_per_mm": 0}, {}], ids=["clean", "a larva on its tip"])
 def test_a_worm_that_fills_the_picture_is_whole_and_one_that_leaves_it_is_not(tmp_path, look):
     tight, truth = picture((4, 4), **look)
     pictures = {

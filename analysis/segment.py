@@ -51,7 +51,7 @@ def segment_files(
         rows = list(pool.map(segment_file, files))
     with storing(out_dir):
         write_file(out_dir / "worms.csv", csv_text(pd.DataFrame(rows, columns=_COLUMNS)))
-    return problems
+    return {image: problems[image] for image in files if image in problems}  # in the order given
 
 
 def segment_stack(

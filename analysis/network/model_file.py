@@ -35,6 +35,8 @@ class Architecture(StrictModel):
     """Rows and columns of learnt positions, which are stretched over a trap's tokens."""
     batch_norm: bool
     decoder_convolutions: Literal[1, 2]
+    context_blocks: Annotated[int, Field(ge=0, le=4)] = 0
+    """At each of the decoder's three coarsest levels. They look far along the trap."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -76,6 +78,7 @@ _PRESETS: dict[Preset, dict[str, object]] = {
         "position_grid": (6, 14),
         "batch_norm": False,
         "decoder_convolutions": 1,
+        "context_blocks": 2,
     },
 }
 

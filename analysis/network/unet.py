@@ -8,6 +8,8 @@ from torch.nn import functional
 
 from analysis.network.model_file import TRAP_CLASSES, Architecture
 
+_LEVELS_WITH_CONTEXT = 3
+
 
 def _convolution(inputs: int, outputs: int, batch_norm: bool, stride: int = 1) -> nn.Sequential:
     convolution = nn.Conv2d(inputs, outputs, 3, stride, padding=1, bias=not batch_norm)
@@ -28,6 +30,23 @@ class ResidualBlock(nn.Module):
     def forward(self, features: Tensor) -> Tensor:
         summed: Tensor = self.body(features).add_(self.shortcut(features))
         return summed.relu_()
+
+
+class ContextBlock(nn.Module):
+    """Reaches along the trap, to carry an outline past a faint or hidden stretch.
+
+    It starts by changing nothing, so a trained network can be given more of them.
+    """
+
+    def __init__(self, width: int, reach: int) -> None:
+        super().__init__()
+        self.gather = nn.Conv2d(width, width, 3, padding=(1, reach), dilation=(1, reach))
+        self.correct = nn.Conv2d(width, width, 3, padding=1, bias=False)
+        nn.init.zeros_(self.correct.weight)
+
+    def forward(self, features: Tensor) -> Tensor:
+        corrected: Tensor = self.correct(self.gather(features).relu_()).add_(features)
+        return corrected
 
 
 class TransformerLayer(nn.Module):
@@ -107,7 +126,21 @@ class WormNet(nn.Module):
             ResidualBlock(width, width, norm, convolutions=architecture.decoder_convolutions)
             for width in widths[:-1]
         )
+        self.context = nn.ModuleList(nn.Sequential() for _ in widths[:-_LEVELS_WITH_CONTEXT])
+        self.context.extend(
+            nn.Sequential(
+                *(ContextBlock(width, 2 << block) for block in range(architecture.context_blocks))
+            )
+            for width in widths[-_LEVELS_WITH_CONTEXT:]
+        )
         self.head = nn.Sequential(nn.Conv2d(widths[0], stride**2, 1), nn.PixelShuffle(stride))
+
+    def with_context_blocks(self, blocks: int) -> "WormNet":
+        """A copy that gives the same answers, and has at least this many."""
+        blocks = max(blocks, self.architecture.context_blocks)
+        grown = WormNet(self.architecture.model_copy(update={"context_blocks": blocks}))
+        grown.load_state_dict(self.state_dict(), strict=False)
+        return grown
 
     def encode(self, traps: Tensor) -> list[Tensor]:
         """The features of each level. The last, the bottleneck, is what `classifier` takes."""
@@ -123,8 +156,9 @@ class WormNet(nn.Module):
 
     def decode(self, levels: list[Tensor]) -> Tensor:
         """Worm logits, (traps, H, W). A sigmoid of one logit is the softmax of two."""
-        features = levels[-1]
+        features = self.context[-1](levels[-1])
         for level in reversed(range(len(self.decoder))):
             features = self.decoder[level](self.enlargers[level](features).add_(levels[level]))
+            features = self.context[level](features)
         logits: Tensor = self.head(features)
         return logits[:, 0]

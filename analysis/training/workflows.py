@@ -49,6 +49,10 @@ def train(
     """From labels, or from this many new simulated traps an epoch; afresh, or from a model."""
     recipe = recipe or Recipe()
     network, record = _starting_point(start, name or folder.resolve().name, recipe.seed)
+    if isinstance(start, Path):
+        preset = Architecture.of_preset(record.architecture.preset)
+        network = network.with_context_blocks(preset.context_blocks)
+        record = record.model_copy(update={"architecture": network.architecture})
     run = partial(fit, network, device=device, resume=resume, on_progress=on_progress)
     if isinstance(source, int):
         epochs = partial(simulated_epoch, record.architecture, source, recipe.seed)
@@ -91,8 +95,8 @@ def finetune(
 def _starting_point(
     start: Architecture | Path, name: str, seed: int
 ) -> tuple[WormNet, ModelRecord]:
+    torch.manual_seed(seed)
     if isinstance(start, Architecture):
-        torch.manual_seed(seed)
         return WormNet(start), ModelRecord(name=name, architecture=start)
     network, record = load_network(start)
     history = (*record.history, f"From {record.name}, sha256 {read_model_info(start).sha256}")

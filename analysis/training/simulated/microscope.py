@@ -9,6 +9,9 @@ from analysis.network.inputs import resize
 from analysis.training.simulated.textures import log_uniform
 
 _SLICE_UM = 6.0
+_SHARP_PIXEL_UM = 2.5
+"""Up to here a camera shows the whole tail."""
+_UNRESOLVED_PIXELS = 1.4
 
 
 def blur(plane: Plane, sigma_px: float) -> Plane:
@@ -24,7 +27,7 @@ def add_shot_noise(rng: np.random.Generator, light: Plane, electrons: float) -> 
 def random_camera_pixel_um(rng: np.random.Generator) -> float:
     """Mostly a 10x objective, binned or not, and at times a much lower magnification."""
     choices_um = [0.425, 1.7, log_uniform(rng, 0.9, 3.0), log_uniform(rng, 3.0, 10.0)]
-    return float(rng.choice(choices_um, p=[0.48, 0.17, 0.22, 0.13]))
+    return float(rng.choice(choices_um, p=[0.42, 0.16, 0.26, 0.16]))
 
 
 def photograph(
@@ -42,6 +45,8 @@ def photograph(
     if scale < 1:
         light = np.asarray(cv2.resize(light, sensor_shape[::-1], interpolation=cv2.INTER_AREA))
     sensor_um = pixel_size_um / scale
+    if rng.random() < 0.2:
+        light = _partly_out_of_focus(rng, light, sensor_um)
 
     step_um = _SLICE_UM if rng.random() < 0.7 else rng.uniform(1, 9)
     offsets_um = np.arange(planes) - planes // 2 if rng.random() < 0.55 else np.zeros(1)
@@ -56,6 +61,7 @@ def photograph(
     gamma = log_uniform(rng, 0.5, 1.8) if rng.random() < 0.4 else 1.0
     white = rng.uniform(1.02, 1.3) if rng.random() < 0.15 else np.inf
     levels = rng.uniform(50, 220) if rng.random() < 0.3 else 0.0
+    jpeg_quality = int(rng.integers(50, 95)) if rng.random() < 0.1 else 0
     enlarging = int(rng.choice([cv2.INTER_LINEAR, cv2.INTER_CUBIC]))
 
     stack = []
@@ -68,22 +74,29 @@ def photograph(
         plane = np.clip(add_shot_noise(rng, plane, electrons), 1e-3, white) ** gamma
         if levels:
             plane = np.rint(plane * levels) / levels
+        if jpeg_quality:
+            plane = _as_jpeg(plane, jpeg_quality)
         stack.append(cv2.resize(plane, (columns, rows), interpolation=enlarging))
     return np.broadcast_to(np.array(stack, np.float32), (planes, rows, columns))
 
 
-def resolved_mask(mask: Plane, camera_pixel_px: float) -> Plane:
-    """Without tips thinner than a camera pixel, which the network could only invent."""
-    return ramp(blur(mask, 0.6 * camera_pixel_px) - 0.5, 0.6 / camera_pixel_px)
+def resolved_mask(mask: Plane, pixel_size_um: float, camera_pixel_um: float) -> Plane:
+    """Without the tips that a coarse camera cannot show, which the network could only invent."""
+    sigma_px = _UNRESOLVED_PIXELS * (camera_pixel_um - _SHARP_PIXEL_UM) / pixel_size_um
+    return ramp(blur(mask, sigma_px) - 0.5, 0.4 / sigma_px) if sigma_px > 0.5 else mask
 
 
-def lay_over(rng: np.random.Generator, stack: Plane, overlay: Plane) -> Plane:
-    """Combines a photograph with a trap that has its own sharpness and, at times, its own noise."""
-    stack = stack * blur(overlay, log_uniform(rng, 0.3, 1.5))
-    if rng.random() < 0.25:
-        return stack
-    noisy = stack[:1] if rng.random() < 0.5 else stack
-    return np.broadcast_to(add_shot_noise(rng, noisy, log_uniform(rng, 1000, 40_000)), stack.shape)
+def _partly_out_of_focus(rng: np.random.Generator, light: Plane, pixel_um: float) -> Plane:
+    """A head or a tail often lies above or below the rest."""
+    share = ramp(resize(rng.normal(-0.3, 1, (1, rng.integers(4, 10))), (1, light.shape[1])), 1)
+    return light + share * (blur(light, rng.uniform(1, 3.5) / pixel_um) - light)
+
+
+def _as_jpeg(plane: Plane, quality: int) -> Plane:
+    white = float(plane.max())
+    levels = np.rint(plane * (255 / white)).astype(np.uint8)
+    _, coded = cv2.imencode(".jpg", levels, [cv2.IMWRITE_JPEG_QUALITY, quality])
+    return np.asarray(cv2.imdecode(coded, cv2.IMREAD_GRAYSCALE), np.float32) * (white / 255)
 
 
 def _slope(plane: Plane, along: float, across: float) -> Plane:

@@ -46,7 +46,12 @@ def random_appearance(rng: np.random.Generator, coarse: bool) -> Appearance:
         if rng.random() < 0.15:
             look = replace(look, larvae_per_mm=1.5)
         if coarse:
-            look = replace(look, opacity=log_uniform(rng, 0.25, 1.5), wall=look.wall / 2)
+            look = replace(look, opacity=log_uniform(rng, 0.15, 1.5), wall=look.wall / 2)
+        elif rng.random() < 0.15:  # so clear that little but the gut and a faint line shows
+            look = replace(look, body=look.body / 4, opacity=0, rim=look.rim / 4, relief=0)
+            look = replace(look, outline=log_uniform(rng, 0.03, 0.12), halo=look.halo / 3)
+        if rng.random() < 0.08:
+            look = replace(look, wall_um=rng.uniform(3, 7))
         if rng.random() < 0.08:  # a chip much darker or brighter than its traps
             look = replace(look, trap_tint=rng.uniform(-0.8, 0.4))
         if not is_held_out(look):
@@ -61,7 +66,7 @@ def random_scene(rng: np.random.Generator, look: Appearance, pixel_size_um: floa
         trap = _snug_trap(rng, trap, worms[0])
     view_um = _random_view(rng, worms)
     overlay = None
-    if not as_on_chip and rng.random() < 0.45:
+    if not as_on_chip and rng.random() < 0.6:
         chip = replace(look, larvae_per_mm=0, debris_per_mm=2, eggs_per_mm=0.2)
         seed = int(rng.integers(2**31))
         overlay = render_trap(trap, [], chip, view_um, pixel_size_um, seed).transmission
@@ -71,7 +76,7 @@ def random_scene(rng: np.random.Generator, look: Appearance, pixel_size_um: floa
     grid = Grid.covering(view_um, trap.pitch_um, pixel_size_um)
     if rng.random() < (0.25 if as_on_chip else 0.8):
         transmission = transmission * np.exp(-random_background(rng, grid, picture.mask))
-    if rng.random() < 0.25:
+    if rng.random() < 0.35:
         transmission = transmission * np.exp(-random_markings(rng, grid) * picture.mask)
     return Scene(transmission, picture.mask, overlay)
 

@@ -5,11 +5,11 @@ import numpy as np
 from analysis.network.model_file import Architecture
 from analysis.training.examples import Example, class_of_mask
 from analysis.training.simulated.microscope import (
-    lay_over,
     photograph,
     random_camera_pixel_um,
     resolved_mask,
 )
+from analysis.training.simulated.pasting import paste_into_trap
 from analysis.training.simulated.scenes import random_appearance, random_scene
 
 _USES_PER_TRAP = 8
@@ -22,9 +22,9 @@ def simulated_example(rng: np.random.Generator, architecture: Architecture) -> E
     coarse = camera_pixel_um > _COARSE_PIXEL_UM
     scene = random_scene(rng, random_appearance(rng, coarse), pixel_size_um)
     stack = photograph(rng, scene.transmission, pixel_size_um, camera_pixel_um, architecture.planes)
+    mask = resolved_mask(scene.mask, pixel_size_um, camera_pixel_um)
     if scene.overlay is not None:
-        stack = lay_over(rng, stack, scene.overlay)
-    mask = resolved_mask(scene.mask, camera_pixel_um / pixel_size_um) if coarse else scene.mask
+        stack, mask = paste_into_trap(rng, stack, mask, scene.overlay, pixel_size_um)
     return Example.of(stack, mask, class_of_mask(mask > 0.5), pixel_size_um, architecture)
 
 

@@ -41,7 +41,7 @@ def test_a_low_window_leaves_out_only_empty_flanks():
 def test_a_coarse_cameras_mask_keeps_the_body_and_loses_a_tip_too_thin_to_see():
     mask = np.zeros((100, 400), np.float32)
     mask[20:80, 50:250] = mask[49:52, 250:350] = 1
-    resolved = resolved_mask(mask, camera_pixel_px=10) > 0.5
+    resolved = resolved_mask(mask, 0.85, camera_pixel_um=8.5) > 0.5
     assert (resolved[:, 150].sum(), resolved[:, 260:].sum()) == (60, 0)
 
 

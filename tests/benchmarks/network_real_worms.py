@@ -22,13 +22,16 @@ BBBC010 = Path(__file__).parents[3] / "shared" / "reference" / "worms" / "bbbc01
 LABELLED_WORMS = 50
 
 
-def write_traps(folder, worms):
+def write_traps(folder, traps):
     folder.mkdir()
-    traps = [trapped_worm(BBBC010, well, number) for well, number in worms]
-    for (well, number), (plane, mask) in zip(worms, traps, strict=True):
-        tifffile.imwrite(folder / f"{well}_{number}.tif", plane)
-        tifffile.imwrite(folder / f"{well}_{number}.mask.tif", mask.astype(np.uint8))
-    return traps
+    for name, (plane, mask) in traps.items():
+        tifffile.imwrite(folder / f"{name}.tif", plane)
+        tifffile.imwrite(folder / f"{name}.mask.tif", mask.astype(np.uint8))
+    return list(traps.values())
+
+
+def trapped(worms):
+    return {f"{well}_{number}": trapped_worm(BBBC010, well, number) for well, number in worms}
 
 
 def threshold_mask(plane, level):
@@ -56,6 +59,26 @@ def length_um(mask):
     return measure_body(mask, PIXEL_UM).length_um if mask.any() else 0
 
 
+def accuracy_rows(title, scores, least_dice, threshold_dice, threshold_error):
+    return [
+        Row(
+            f"{title}: mean Dice",
+            f"{scores.mean_dice:.4f}",
+            f"> {least_dice:.3f}",
+            scores.mean_dice > least_dice,
+            f"threshold {threshold_dice:.4f}",
+        ),
+        Row(
+            f"{title}: median length error",
+            f"{scores.median_length_error:.2%} (median ratio {scores.median_length_ratio:.3f})",
+            "≤ 3 %",
+            scores.median_length_error <= 0.03,
+            f"threshold {threshold_error:.2%}",
+        ),
+        Row(f"{title}: weighted F1", f"{scores.weighted_f1:.4f}"),
+    ]
+
+
 def measure() -> list[Row]:
     if not BBBC010.is_dir():
         return [Row("Network, real worms", "not run: BBBC010 is not beside this checkout")]
@@ -65,41 +88,20 @@ def measure() -> list[Row]:
     chosen = np.random.default_rng(0).choice(len(candidates), LABELLED_WORMS, replace=False)
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        labelled = write_traps(folder / "labelled", [candidates[index] for index in chosen])
-        tested = write_traps(folder / "tested", [worm for worm in worms if worm not in candidates])
+        labelled = write_traps(folder / "labelled", trapped(candidates[index] for index in chosen))
+        tested = write_traps(
+            folder / "tested", trapped(worm for worm in worms if worm not in candidates)
+        )
         start_s = time.monotonic()
         adapted = finetune(LabelSources((folder / "labelled",), PIXEL_UM), folder / "adapted").model
         minutes = (time.monotonic() - start_s) / 60
         source = LabelSources((folder / "tested",), PIXEL_UM)
         summary = evaluate(source, [adapted, SHIPPED_WEIGHTS]).summary
     after, before = summary.models
-    threshold_dice, threshold_error = threshold_scores(labelled, tested)
-
-    rows = []
-    for title, scores, least_dice in (
-        ("as shipped", before, 0.9),
-        ("fine-tuned", after, threshold_dice),
-    ):
-        what, error = f"Network, {len(tested)} BBBC010 worms, {title}", scores.median_length_error
-        rows += [
-            Row(
-                f"{what}: mean Dice",
-                f"{scores.mean_dice:.4f}",
-                f"> {least_dice:.3f}",
-                scores.mean_dice > least_dice,
-                f"threshold {threshold_dice:.4f}",
-            ),
-            Row(
-                f"{what}: median length error",
-                f"{error:.2%} (median ratio {scores.median_length_ratio:.3f})",
-                "≤ 3 %",
-                error <= 0.03,
-                f"threshold {threshold_error:.2%}",
-            ),
-            Row(f"{what}: weighted F1", f"{scores.weighted_f1:.4f}"),
-        ]
+    baseline, title = threshold_scores(labelled, tested), f"Network, {len(tested)} BBBC010 worms"
     return [
-        *rows,
+        *accuracy_rows(f"{title}, as shipped", before, 0.9, *baseline),
+        *accuracy_rows(f"{title}, fine-tuned", after, baseline[0], *baseline),
         Row("Fine-tuned against shipped Dice", f"Wilcoxon p = {summary.comparison.wilcoxon_p:.1g}"),
         Row(
             f"Fine-tuning on {LABELLED_WORMS} traps", f"{minutes:.1f} min", "≤ 5 min", minutes <= 5

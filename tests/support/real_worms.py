@@ -39,7 +39,7 @@ def center_line(mask):
 
 
 def lay_in_trap(rng, picture, mask):
-    """One plane and its mask. The worm keeps its own surround, which fades into the trap's."""
+    """One plane and its mask."""
     line = center_line(mask)
     tangent = ndimage.gaussian_filter1d(np.gradient(line, axis=1), 15, axis=1)
     tangent /= np.hypot(*tangent)
@@ -50,6 +50,11 @@ def lay_in_trap(rng, picture, mask):
         picture.astype(np.float32), columns, rows, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REFLECT
     )
     body = cv2.remap(mask.astype(np.float32), columns, rows, cv2.INTER_LINEAR) > 0.5
+    return place_in_trap(rng, strip, body, _TRAP)
+
+
+def place_in_trap(rng, strip, body, geometry):
+    """A straight worm keeps its own surround, which fades into the trap's."""
     distance_um = ndimage.distance_transform_edt(~body) * PIXEL_UM
     own = np.clip((45 - distance_um) / 20, 0, 1)
     background = np.median(strip[(distance_um > 15) & (distance_um < 45)])
@@ -60,7 +65,7 @@ def lay_in_trap(rng, picture, mask):
     light[place] += own * (strip / background - 1)
     truth[place] = body
     view_um = (500, 500 + _SHAPE[1] * PIXEL_UM)
-    trap = render_trap(_TRAP, [], Appearance(), view_um, PIXEL_UM, int(rng.integers(2**31)))
+    trap = render_trap(geometry, [], Appearance(), view_um, PIXEL_UM, int(rng.integers(2**31)))
     counts = rng.poisson(5000 * np.maximum(light * trap.transmission, 0))
     return counts.astype(np.uint16), truth
 

@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from acquisition.errors import InputError
+from analysis.measurement.prediction import find_body
 from analysis.network.inputs import Framing
 from analysis.network.model_file import Architecture
 from analysis.network.segmenter import Segmenter
@@ -12,6 +13,7 @@ from analysis.network.unet import WormNet
 from analysis.training.metrics import dice
 from tests.support.real_worms import PIXEL_UM, isolated_worms, trapped_worm
 from tests.support.simulated_traps import held_out_trap
+from tests.support.worm_phantom import close_up
 
 FAST = Architecture.of_preset("fast")
 
@@ -46,6 +48,24 @@ def test_real_worms_are_outlined(segmenter, reference_data):
     answers = segmenter.predict([np.stack([plane] * 3) for plane, _ in traps], PIXEL_UM, True)
     pairs = zip(answers, traps, strict=True)
     assert np.mean([dice(answer.probability > 0.5, mask) for answer, (_, mask) in pairs]) > 0.85
+
+
+def test_a_close_up_from_another_renderer_is_outlined_from_tip_to_tip(segmenter):
+    plane, truth = close_up(0)
+    (answer,) = segmenter.predict([np.stack([plane] * 3)], PIXEL_UM)
+    mask = find_body(answer.probability, answer.trap_class, answer.confidence, PIXEL_UM).mask
+    assert dice(mask, truth) > 0.9
+    assert mask.any(axis=0).sum() == pytest.approx(truth.any(axis=0).sum(), rel=0.03)
+
+
+def test_added_context_blocks_change_no_answer():
+    network, traps = (
+        WormNet(FAST.model_copy(update={"context_blocks": 0})),
+        torch.randn(1, 3, 32, 96),
+    )
+    grown = network.with_context_blocks(2)
+    assert len(grown.state_dict()) > len(network.state_dict())
+    assert torch.equal(grown.decode(grown.encode(traps)), network.decode(network.encode(traps)))
 
 
 def test_a_blank_picture_is_empty(segmenter):

@@ -4,8 +4,10 @@ import pytest
 from analysis.network.model_file import Architecture
 from analysis.training.augment import draw_sample
 from analysis.training.examples import Example, class_of_mask
+from analysis.training.metrics import dice
 from analysis.training.recipe import FINETUNING, Recipe
 from analysis.training.simulated.microscope import resolved_mask
+from analysis.training.simulated.pasting import paste_into_trap
 from analysis.training.simulated.scenes import is_held_out, random_appearance
 from analysis.training.simulated.stream import simulated_epoch
 from tests.support.simulated_traps import held_out_trap
@@ -43,6 +45,20 @@ def test_a_coarse_cameras_mask_keeps_the_body_and_loses_a_tip_too_thin_to_see():
     mask[20:80, 50:250] = mask[49:52, 250:350] = 1
     resolved = resolved_mask(mask, 0.85, camera_pixel_um=8.5) > 0.5
     assert (resolved[:, 150].sum(), resolved[:, 260:].sum()) == (60, 0)
+
+
+def test_a_sharp_cameras_mask_keeps_the_thinnest_tip():
+    mask = np.zeros((100, 400), np.float32)
+    mask[50, 50:350] = 1
+    assert np.array_equal(resolved_mask(mask, 0.85, camera_pixel_um=2.5), mask)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_pasted_worm_stays_under_its_mask(seed):
+    mask = held_out_trap(0, 1.7, trap_class="full").mask.astype(np.float32)
+    stack, trap = np.stack([1 - 0.95 * mask] * 3), np.ones_like(mask)
+    stack, moved = paste_into_trap(np.random.default_rng(seed), stack, mask, trap, 1.7)
+    assert dice(stack[1] < 0.5 * np.median(stack), moved > 0.5) > 0.98
 
 
 def test_the_published_recipe_learns_outlines_from_whole_full_worms_only():

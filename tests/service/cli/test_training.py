@@ -6,7 +6,9 @@ from scipy import ndimage
 from typer.testing import CliRunner
 
 from acquisition.errors import InputError
-from analysis.network.model_file import SHIPPED_WEIGHTS, read_model_info
+from analysis.network.model_file import SHIPPED_WEIGHTS, Architecture, ModelRecord, read_model_info
+from analysis.network.storage import load_network, save_network
+from analysis.network.unet import WormNet
 from service.cli.main import app
 from tests.support.label_folders import PIXEL_UM, write_labels
 
@@ -60,6 +62,15 @@ def test_train_on_simulated_traps_and_resume(tmp_path):
     run(*command, "--epochs", 2, "--resume")
     assert list(pd.read_csv(tmp_path / "epochs.csv")["epoch"]) == [1, 2]
     assert read_model_info(tmp_path / "model.safetensors").planes == 1
+
+
+def test_training_from_a_model_adds_the_context_blocks_that_it_lacks(tmp_path):
+    fast, start = Architecture.of_preset("fast"), tmp_path / "start.safetensors"
+    plain = fast.model_copy(update={"context_blocks": 0})
+    save_network(WormNet(plain), ModelRecord(name="plain", architecture=plain), start)
+    settings = ("--simulate", 1, "--epochs", 1, "--window-um", 200)
+    run("train", "--start-from", start, *settings, "--out", tmp_path)
+    assert load_network(tmp_path / "model.safetensors")[1].architecture == fast
 
 
 @pytest.mark.parametrize(

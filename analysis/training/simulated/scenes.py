@@ -14,7 +14,13 @@ from acquisition.simulator.specimen import (
     render_trap,
 )
 from acquisition.simulator.specimen.texture import Grid, Plane
-from analysis.training.simulated.textures import log_uniform, random_background, random_markings
+from analysis.training.simulated.textures import (
+    log_uniform,
+    random_background,
+    random_grain,
+    random_markings,
+    with_clear_stretches,
+)
 
 HELD_OUT_GUT = (0.75, 0.9)
 HELD_OUT_OUTLINE = (0.2, 0.24)
@@ -74,9 +80,13 @@ def random_scene(rng: np.random.Generator, look: Appearance, pixel_size_um: floa
     picture = render_trap(trap, worms, look, view_um, pixel_size_um, int(rng.integers(2**31)))
     transmission = picture.transmission
     grid = Grid.covering(view_um, trap.pitch_um, pixel_size_um)
+    if rng.random() < 0.35 and picture.mask.any():
+        transmission = np.exp(-with_clear_stretches(rng, grid, -np.log(transmission), picture.mask))
     if rng.random() < (0.25 if as_on_chip else 0.8):
         transmission = transmission * np.exp(-random_background(rng, grid, picture.mask))
-    if rng.random() < 0.35:
+    if rng.random() < (0.25 if as_on_chip else 0.45):
+        transmission = transmission * np.exp(-random_grain(rng, grid, picture.mask))
+    if rng.random() < 0.25:
         transmission = transmission * np.exp(-random_markings(rng, grid) * picture.mask)
     return Scene(transmission, picture.mask, overlay)
 

@@ -46,9 +46,38 @@ def random_markings(rng: np.random.Generator, grid: Grid) -> Plane:
     """Vacuoles, bands and cells, so that no one anatomy is taken for the sign of a worm."""
     cells = grid.noise(rng, log_uniform(rng, 4, 40), log_uniform(rng, 0.5, 3))
     patterns: list[Distances] = [cells / 2, ramp(cells - 1.2, 0.6), ridge(cells, 0.25)]
-    pattern = patterns[rng.integers(3)] if rng.random() < 0.65 else _speckle(rng, grid) / 2
+    pattern = patterns[rng.integers(3)]
     stretches = ramp(grid.noise(rng, 150) + rng.uniform(0, 1.5), 1.5)
     return np.asarray(rng.normal(0, 0.3) * pattern * stretches, np.float32)
+
+
+def random_grain(rng: np.random.Generator, grid: Grid, mask: Plane) -> Plane:
+    """In the worm, and at times around it too, so that no grain is taken for background."""
+    grain = _speckle(rng, grid)
+    if rng.random() < 0.3:
+        grain += grid.noise(rng, log_uniform(rng, 1.5, 5), log_uniform(rng, 1, 10))
+    outside = rng.uniform(0.3, 1.3) if rng.random() < 0.35 else 0.0
+    return log_uniform(rng, 0.03, 0.25) * grain * (outside + (1 - outside) * mask)
+
+
+def with_clear_stretches(
+    rng: np.random.Generator, grid: Grid, density: Plane, mask: Plane
+) -> Plane:
+    """Eggs or a gonad can hide the gut from side to side, and the worm goes on beyond them."""
+    start_um, end_um = np.percentile(grid.x_um[0, mask.any(axis=0)], [22, 78])
+    inside_um = np.max(
+        [
+            log_uniform(rng, 12, 90) - np.abs(grid.x_um - rng.uniform(start_um, end_um))
+            for _ in range(rng.integers(1, 4))
+        ],
+        axis=0,
+    )
+    inside_um = inside_um + rng.uniform(2, 14) * grid.noise(rng, rng.uniform(20, 50))
+    depth_um = distance_outside_um(1 - mask, grid)
+    cleared = ramp(inside_um, log_uniform(rng, 3, 40)) * ramp(depth_um - rng.uniform(1, 5), 2)
+    tissue = rng.uniform(-0.03, 0.15) + log_uniform(rng, 0.02, 0.2) * _speckle(rng, grid)
+    tissue += log_uniform(rng, 0.02, 0.15) * grid.noise(rng, log_uniform(rng, 2, 20))
+    return np.asarray(density + rng.uniform(0.7, 1) * cleared * (tissue - density), np.float32)
 
 
 def _shadow(rng: np.random.Generator, grid: Grid) -> Plane:

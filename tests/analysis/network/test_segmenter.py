@@ -59,11 +59,8 @@ def test_a_close_up_from_another_renderer_is_outlined_from_tip_to_tip(segmenter)
 
 
 def test_added_context_blocks_change_no_answer():
-    network, traps = (
-        WormNet(FAST.model_copy(update={"context_blocks": 0})),
-        torch.randn(1, 3, 32, 96),
-    )
-    grown = network.with_context_blocks(2)
+    network = WormNet(FAST.model_copy(update={"context_blocks": 0}))
+    grown, traps = network.with_context_blocks(2), torch.randn(1, 3, 32, 96)
     assert len(grown.state_dict()) > len(network.state_dict())
     assert torch.equal(grown.decode(grown.encode(traps)), network.decode(network.encode(traps)))
 

@@ -13,8 +13,10 @@ _SMALLEST_BODY_UM2 = 3500.0
 """A laid egg covers about 1,200, a hatchling up to 2,700, and an L4 over 5,000."""
 _LARGEST_HOLE_UM2 = 2500.0
 """A pale gonad can leave a hole. A larger one is the inside of a coil."""
-_LONGEST_NOTCH_UM = 200.0
+_LONGEST_GAP_UM = 200.0
 """About the length of a gonad's arm."""
+_NARROWEST_GAP_UM = 5.0
+"""A narrower one is the fringe of an outline, or lies between the tips of two worms."""
 _OUTLINE_TOLERANCE_PX = 0.6
 
 
@@ -42,19 +44,21 @@ def keep_body(foreground: Mask, pixel_size_um: float) -> tuple[Mask | None, bool
     return mask, bool(np.count_nonzero(areas_um2 >= _SMALLEST_BODY_UM2) > 1)
 
 
-def mend_notches(body: Mask, possible: Mask, pixel_size_um: float) -> Mask:
-    """Adds the `possible` pixels that have body before and behind them along the trap.
+def mend_gaps(sure: Mask, possible: Mask, pixel_size_um: float) -> Mask:
+    """Adds the `possible` patches that have `sure` pixels before and behind them along the trap.
 
-    A pale patch that reaches the outline leaves such a notch.
+    A pale gonad that reaches the outline leaves such a notch, and a womb can part the body in two.
     """
-    box, reach_px = bounding_box(body), round(_LONGEST_NOTCH_UM / 2 / pixel_size_um)
-    padded = np.pad(body[box], ((0, 0), (reach_px, reach_px))).view(np.uint8)
+    if not sure.any():
+        return sure
+    box, reach_px = bounding_box(sure), round(_LONGEST_GAP_UM / 2 / pixel_size_um)
+    padded = np.pad(sure[box], ((0, 0), (reach_px, reach_px))).view(np.uint8)
     closed = cv2.morphologyEx(padded, cv2.MORPH_CLOSE, np.ones((1, 2 * reach_px + 1), np.uint8))
-    spanned = closed[:, reach_px : closed.shape[1] - reach_px] > 0
-    mended, _ = keep_body(body[box] | (spanned & possible[box]), pixel_size_um)
-    whole = body.copy()
-    whole[box] = mended
-    return whole
+    gaps = (closed - padded)[:, reach_px : closed.shape[1] - reach_px] & possible[box]
+    across = np.ones((2 * round(_NARROWEST_GAP_UM / 2 / pixel_size_um) + 1, 1), np.uint8)
+    mended = sure.copy()
+    mended[box] |= cv2.morphologyEx(gaps, cv2.MORPH_OPEN, across, borderValue=(0,)) > 0
+    return mended
 
 
 def border_pixels(mask: Mask) -> NDArray[np.int32]:

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from analysis.measurement.masks import Mask, bounding_box, keep_body, mend_notches
+from analysis.measurement.masks import Mask, bounding_box, keep_body, mend_gaps
 from analysis.network.model_file import TrapClass
 
 PROBABILITY_THRESHOLD = 0.5
-_NOTCH_THRESHOLD = 0.1
+_GAP_THRESHOLD = 0.1
 LOW_CONFIDENCE = 0.8
 
 
@@ -35,12 +35,12 @@ def find_body(
 ) -> Finding:
     if probability is None:
         return Finding(trap_class, None, confidence)
-    mask, two_worms = keep_body(probability > PROBABILITY_THRESHOLD, pixel_size_um)
+    sure, possible = probability > PROBABILITY_THRESHOLD, probability > _GAP_THRESHOLD
+    mask, two_worms = keep_body(mend_gaps(sure, possible, pixel_size_um), pixel_size_um)
     if mask is None:
         if trap_class == "full":  # the classifier and the decoder disagree
             return Finding("empty", None, 1 - confidence)
         return Finding(trap_class, None, confidence)
-    mask = mend_notches(mask, probability > _NOTCH_THRESHOLD, pixel_size_um)
     box = bounding_box(mask)
     certainty = float(probability[box][mask[box]].mean())
     return Finding(trap_class, mask, min(confidence, certainty), two_worms)

@@ -49,6 +49,17 @@ def test_a_doubtful_notch_is_mended_and_a_sure_one_or_a_doubtful_fringe_is_not()
     assert np.array_equal(find_body(probability, "full", 0.95, 1.7).mask, body > 0)
 
 
+@pytest.mark.parametrize(
+    ("bridge_px", "columns", "flags"), [(30, 500, ()), (2, 260, ("two_worms",))]
+)
+def test_a_doubtful_womb_joins_two_halves_and_a_doubtful_thread_does_not(bridge_px, columns, flags):
+    probability = np.pad(np.ones((30, 500), np.float32), 20)
+    probability[:, 280:330] = 0
+    probability[20 : 20 + bridge_px, 280:330] = 0.3
+    found = find_body(probability, "full", 0.95, 1.7)
+    assert (found.mask.any(axis=0).sum(), found.flags) == (columns, flags)
+
+
 def test_doubt_in_either_part_of_the_network_is_flagged():
     body = np.pad(np.ones((30, 500), np.float32), 20)
     assert find_body(0.99 * body, "full", 0.95, 1.7).flags == ()

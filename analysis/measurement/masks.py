@@ -54,10 +54,12 @@ def mend_gaps(sure: Mask, possible: Mask, pixel_size_um: float) -> Mask:
     box, reach_px = bounding_box(sure), round(_LONGEST_GAP_UM / 2 / pixel_size_um)
     padded = np.pad(sure[box], ((0, 0), (reach_px, reach_px))).view(np.uint8)
     closed = cv2.morphologyEx(padded, cv2.MORPH_CLOSE, np.ones((1, 2 * reach_px + 1), np.uint8))
-    gaps = (closed - padded)[:, reach_px : closed.shape[1] - reach_px] & possible[box]
+    gaps = (closed > padded)[:, reach_px : closed.shape[1] - reach_px] & possible[box]
     across = np.ones((2 * round(_NARROWEST_GAP_UM / 2 / pixel_size_um) + 1, 1), np.uint8)
     mended = sure.copy()
-    mended[box] |= cv2.morphologyEx(gaps, cv2.MORPH_OPEN, across, borderValue=(0,)) > 0
+    mended[box] |= (
+        cv2.morphologyEx(gaps.view(np.uint8), cv2.MORPH_OPEN, across, borderValue=(0,)) > 0
+    )
     return mended
 
 

@@ -57,7 +57,8 @@ def random_grain(rng: np.random.Generator, grid: Grid, mask: Plane) -> Plane:
     if rng.random() < 0.3:
         grain += grid.noise(rng, log_uniform(rng, 1.5, 5), log_uniform(rng, 1, 10))
     outside = rng.uniform(0.3, 1.3) if rng.random() < 0.35 else 0.0
-    return log_uniform(rng, 0.03, 0.25) * grain * (outside + (1 - outside) * mask)
+    grain *= log_uniform(rng, 0.03, 0.25) * (outside + (1 - outside) * mask)
+    return grain
 
 
 def with_clear_stretches(

@@ -53,6 +53,9 @@ def _cut_out(rng: np.random.Generator, grid: Grid, stack: Plane, mask: Plane) ->
         inside_um = np.minimum(inside_um, rng.uniform(45, 100) - np.abs(grid.y_um))
         kept = np.maximum(ramp(inside_um, softness_um), ramp(4 - distance_um, 4))
     shading = log_uniform(rng, 0.01, 0.2) * grid.noise(rng, rng.uniform(120, 500), 3)
+    if rng.random() < 0.3:  # beside the rim of a well
+        past_um = rng.choice([-1, 1]) * grid.y_um + rng.uniform(3, 25) * grid.noise(rng, 400, 3)
+        shading -= rng.uniform(0.3, 2.5) * ramp(past_um - rng.uniform(25, 60), rng.uniform(10, 70))
     stack = stack * np.exp(shading)
     level = np.median(stack[0][(distance_um > 3) & (distance_um < 45)])
     level *= np.exp(rng.laplace(0, 0.05))

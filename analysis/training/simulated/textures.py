@@ -83,10 +83,11 @@ def with_clear_stretches(
 
 def _shadow(rng: np.random.Generator, grid: Grid) -> Plane:
     """The edge of a lawn, a well or a bubble, which runs by or across the worm."""
-    past_um = 60 * grid.noise(rng, 300, 3) + rng.choice([-1, 1]) * grid.y_um - rng.uniform(20, 70)
+    wander_um = log_uniform(rng, 5, 60) * grid.noise(rng, 300, 3)
+    past_um = wander_um + rng.choice([-1, 1]) * grid.y_um - rng.uniform(25, 65)
     softness_um = log_uniform(rng, 3, 50)
     shape = ramp(past_um, softness_um) if rng.random() < 0.6 else ridge(past_um, softness_um / 2)
-    return np.asarray((rng.exponential(0.7) - 0.2) * shape, np.float32)
+    return np.asarray((rng.exponential(0.9) - 0.2) * shape, np.float32)
 
 
 def _speckle(rng: np.random.Generator, grid: Grid) -> Plane:

@@ -8,8 +8,9 @@ import numpy as np
 from acquisition.config.chip import Chip
 from acquisition.config.loading import find_named, read_toml
 from acquisition.simulator.specimen import Appearance, defocus_sigma_um, lodge_worm, render_trap
-from analysis.training.simulated.microscope import add_shot_noise, blur
+from analysis.training.simulated.microscope import add_shot_noise
 from analysis.training.simulated.scenes import HELD_OUT_GUT, HELD_OUT_OUTLINE
+from analysis.training.simulated.textures import blur
 
 VIEW_UM = (870.0, 3018.8)
 CHIP = read_toml(find_named("chips", "vivochip-24x-4l"), Chip).with_trap_heights((70, 55, 40, 28))

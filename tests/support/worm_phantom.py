@@ -26,7 +26,7 @@ class Phantom:
         self.length_um = uniform(750, 1230)
         self.radius_um = self.length_um / uniform(15, 22) / 2
         self.slice_um = 2 * self.radius_um / _SLICES
-        self.along = along = _X_UM / self.length_um + 0.5
+        along = _X_UM / self.length_um + 0.5
         head = {0: 0, 0.003: 0.2, 0.012: 0.32, 0.05: 0.52, 0.14: 0.74, 0.3: 0.94, 0.5: 1, 0.7: 0.95}
         tail = {0.82: 0.78, 0.9: uniform(0.45, 0.6), 0.94: uniform(0.2, 0.36)}
         girths = head | tail | {0.97: uniform(0.07, 0.16), 1: 0.025}

@@ -6,16 +6,12 @@ import numpy as np
 from acquisition.simulator.specimen import defocus_sigma_um
 from acquisition.simulator.specimen.texture import Plane, ramp
 from analysis.network.inputs import resize
-from analysis.training.simulated.textures import log_uniform
+from analysis.training.simulated.textures import blur, log_uniform
 
 _SLICE_UM = 6.0
 _SHARP_PIXEL_UM = 2.5
 """Up to here a camera shows the whole tail."""
 _UNRESOLVED_PIXELS = 1.4
-
-
-def blur(plane: Plane, sigma_px: float) -> Plane:
-    return np.asarray(cv2.GaussianBlur(plane, (0, 0), sigma_px), np.float32)
 
 
 def add_shot_noise(rng: np.random.Generator, light: Plane, electrons: float) -> Plane:

@@ -4,8 +4,8 @@ import cv2
 import numpy as np
 
 from acquisition.simulator.specimen.texture import Grid, Plane, ramp
-from analysis.training.simulated.microscope import add_shot_noise, blur
-from analysis.training.simulated.textures import distance_outside_um, log_uniform
+from analysis.training.simulated.microscope import add_shot_noise
+from analysis.training.simulated.textures import blur, distance_outside_um, log_uniform
 
 
 def paste_into_trap(

@@ -10,6 +10,10 @@ def log_uniform(rng: np.random.Generator, low: float, high: float) -> float:
     return float(low * (high / low) ** rng.random())
 
 
+def blur(plane: Plane, sigma_px: float) -> Plane:
+    return np.asarray(cv2.GaussianBlur(plane, (0, 0), sigma_px), np.float32)
+
+
 def distance_outside_um(mask: Plane, grid: Grid) -> Plane:
     distance_px = cv2.distanceTransform((mask < 0.5).astype(np.uint8), cv2.DIST_L2, 3)
     return np.asarray(np.minimum(distance_px, max(grid.shape)) * grid.pixel_um, np.float32)
@@ -94,7 +98,7 @@ def _speckle(rng: np.random.Generator, grid: Grid) -> Plane:
     """Clear grains, which only move light about: bright with a dark ring, or the reverse."""
     grain_um = log_uniform(rng, 2, 7)
     grains = np.maximum(grid.noise(rng, grain_um, log_uniform(rng, 1, 2.5)), rng.uniform(-2, 1.2))
-    rings = grains - cv2.GaussianBlur(grains, (0, 0), 0.6 * grain_um / grid.pixel_um)
+    rings = grains - blur(grains, 0.6 * grain_um / grid.pixel_um)
     return np.asarray(rings * rng.choice([-1, 1]) / (rings.std() + 1e-6), np.float32)
 
 

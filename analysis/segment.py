@@ -20,8 +20,7 @@ from analysis.endpoints import endpoints_for, of_worms
 from analysis.endpoints.measuring import measure_trap
 from analysis.image_files.source import reading
 from analysis.image_files.trap_tiff import read_trap_tiff
-from analysis.measurement.crops import TrapCrop
-from analysis.measurement.focus import sharpest_slice, slices_around
+from analysis.measurement.focus import network_planes
 from analysis.measurement.masks import Mask
 from analysis.measurement.prediction import find_body
 from analysis.measurement.trap import MeasuredTrap, TrapRecord
@@ -81,10 +80,7 @@ def segment_files(
 
 def _read_trap(image: Path, pixel_size_um: float, segmenter: Segmenter) -> _Trap:
     """Raises InputError for a file that the network cannot take, so that no batch fails on it."""
-    stack = read_trap_tiff(image)
-    upright = stack.shape[1] > stack.shape[2]
-    slices = slices_around(sharpest_slice(stack, pixel_size_um), segmenter.info.planes, len(stack))
-    planes = np.ascontiguousarray(stack[slices].swapaxes(1, 2) if upright else stack[slices])
+    planes, upright = network_planes(read_trap_tiff(image), pixel_size_um, segmenter.info.planes)
     segmenter.check(planes, pixel_size_um)
     return _Trap(planes, upright)
 
@@ -95,7 +91,7 @@ def _measure(
     """Returns the mask, turned as the file's picture is, and the table's cells."""
     planes, upright = trap
     found = find_body(answer.probability, answer.trap_class, answer.confidence, pixel_size_um)
-    blank = MeasuredTrap(TrapRecord(trap=0, crop=TrapCrop.of_picture(planes.shape, pixel_size_um)))
+    blank = MeasuredTrap(TrapRecord.of_picture(planes.shape, pixel_size_um))
     record = measure_trap(blank, found, endpoints_for(()), close_crop=True).record
     cells = {"class": record.trap_class, "confidence": record.confidence, **record.measures}
     mask = np.zeros(planes.shape[1:], bool) if found.mask is None else found.mask

@@ -51,6 +51,11 @@ class ChipPose:
         """Returns the stage position that lies midway between the outer wells' fiducials."""
         return as_xyz(self._fitted_um(self._middle_um))
 
+    @property
+    def measured_wells(self) -> list[str]:
+        """Lists the wells in the order in which they were first measured."""
+        return list(self._measured_um)
+
     def has_measured(self, well: str) -> bool:
         return well in self._measured_um
 

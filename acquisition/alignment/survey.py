@@ -53,7 +53,6 @@ class Survey:
         self._locator = Locator(self._viewer, calibration.pixel_to_stage_um)
         self.pose = ChipPose(chip, calibration)
         self.is_done = False
-        self._latest_well: str | None = None
         self._is_regular = True
         """Whether every well since the first few has lain where the pose predicted."""
 
@@ -74,7 +73,7 @@ class Survey:
         self.is_done = True
 
     def measure(self, well: str) -> None:
-        self._add(well, self._locate(well))
+        self.pose.add(well, self._locate(well))
 
     def knows(self, well: str) -> bool:
         """Says whether nothing more is to be learnt of where the well lies."""
@@ -96,9 +95,10 @@ class Survey:
         was_predicted = self._lies_within(well, found_um, *_PREDICTED_WITHIN_UM)
         self._is_regular &= was_predicted
         limits_um = settings.max_xy_residual_um, settings.max_z_residual_um
-        if self._latest_well and not self._lies_within(well, found_um, *limits_um):
-            self.refresh(self._latest_well)  # the whole chip may have slipped since then
-        self._add(well, found_um)
+        earlier = self.pose.measured_wells
+        if earlier and not self._lies_within(well, found_um, *limits_um):
+            self.refresh(earlier[-1])  # the whole chip may have slipped since then
+        self.pose.add(well, found_um)
         return was_predicted
 
     def check(self) -> None:
@@ -120,10 +120,6 @@ class Survey:
         look = load_look(self._calibration.corner_picture)
         return trap_corner(look, self._chip, self._calibration, self._microscope.rig.camera)
 
-    def _add(self, well: str, landmark_um: Xyz) -> None:
-        self.pose.add(well, landmark_um)
-        self._latest_well = well
-
     def _lies_within(self, well: str, found_um: Xyz, xy_um: float, z_um: float) -> bool:
         dx_um, dy_um, dz_um = np.subtract(found_um, self.pose.landmark_um(well))
         return bool(math.hypot(dx_um, dy_um) <= xy_um and abs(dz_um) <= z_um)
@@ -138,7 +134,7 @@ class Survey:
         self._prove_orientation(fiducial_um)
         prove_trigger(self._microscope, fiducial_um, self._exposures_ms)
         self._viewer.stepped = False
-        self._add(well, fiducial_um)
+        self.pose.add(well, fiducial_um)
 
     def _prove_orientation(self, fiducial_um: Xyz) -> None:
         probe_um = as_xyz(np.add(fiducial_um, _PROBE_MOVE_UM))

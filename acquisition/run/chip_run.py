@@ -254,13 +254,13 @@ class ChipRun:
             self._on_landed,
         )
         pose = self._survey.pose
-        wells_found = pose.summary()["residuals_um"].keys()
+        wells_found = pose.measured_wells
         try:
             self._imaging.image(route, lambda: self.pause_requested)
         finally:
             self._imaging = None
-            if (summary := pose.summary())["residuals_um"].keys() != wells_found:
-                self.log.append(Aligned(**summary))
+            if pose.measured_wells != wells_found:
+                self.log.append(Aligned(**pose.summary()))
         self.log.flush()
         if self.pause_requested and self.fields_to_image:
             raise _Paused

@@ -158,13 +158,10 @@ class RunController:
         a1_confirmed: bool = False,
         chip_label: str | None = None,
     ) -> None:
-        """Images fields again, by default the flagged ones, and then any that are missing."""
+        """Images planned fields again, by default the flagged ones, and then any missing ones."""
         with self._reserving_microscope(), self._acting("retake", run_id) as log:
             chip_run = self._chip_run(log)
             keys = list(fields or chip_run.flagged_fields)
-            if unknown := [key for key in keys if key not in chip_run.record.planned_fields]:
-                message = f"Run {run_id} has no field {unknown[0]}."
-                raise InputError("unknown_field", message, "Fields are numbered from 0.")
             asked = Acted(
                 action="retake", actor=actor, load_again=load_again, chip_label=chip_label
             )

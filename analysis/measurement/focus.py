@@ -26,3 +26,15 @@ def slices_around(best: int, planes: int, slices: int) -> list[int]:
     """Picks `planes` slices centred on the best. Past an end of the stack, its last one repeats."""
     reach = planes // 2
     return [min(max(z, 0), slices - 1) for z in range(best - reach, best + reach + 1)]
+
+
+def network_planes(
+    stack: NDArray[Any], pixel_size_um: float, planes: int
+) -> tuple[NDArray[Any], bool]:
+    """Returns the slices around the sharpest of a trap that was cropped elsewhere.
+
+    They have the trap along the last axis. The second value says whether that took a turn.
+    """
+    chosen = stack[slices_around(sharpest_slice(stack, pixel_size_um), planes, len(stack))]
+    upright = stack.shape[1] > stack.shape[2]
+    return np.ascontiguousarray(chosen.swapaxes(1, 2) if upright else chosen), upright

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -32,6 +32,11 @@ class TrapRecord(StrictModel):
     measures: dict[str, float] = {}
     """The endpoints' values by column. What was not measured is absent."""
     flags: tuple[str, ...] = ()
+
+    @classmethod
+    def of_picture(cls, shape: tuple[int, ...], pixel_size_um: float) -> Self:
+        """Returns the blank record of a trap that fills a picture and belongs to no field."""
+        return cls(trap=0, crop=TrapCrop.of_picture(shape, pixel_size_um))
 
     @property
     def length_um(self) -> float | None:

@@ -10,6 +10,8 @@ import cv2
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from analysis.measurement.time_lapse import binned
+
 Values = NDArray[np.float32]
 Microns = NDArray[np.float64]
 
@@ -44,11 +46,9 @@ class TrapMap:
         to_well = np.array(pixel_to_well_um, float)
         pixel_um = float(np.sqrt(abs(np.linalg.det(to_well[:, :2]))))
         binning = max(1, min(round(_STEP_UM / pixel_um), *plane.shape))
-        step_um, (height, width) = binning * pixel_um, np.array(plane.shape) // binning
-        whole_bins = plane[: height * binning, : width * binning]
-        binned = cv2.resize(whole_bins, (width, height), interpolation=cv2.INTER_AREA)
+        step_um = binning * pixel_um
         # In logarithms, a wall is as clear in a dim corner as in the middle.
-        light = np.log(np.maximum(binned, 1, dtype=np.float32))
+        light = np.log(np.maximum(binned(plane, binning), 1, dtype=np.float32))
 
         middle_um = to_well @ (*(np.array(plane.shape[::-1]) - 1) / 2, 1)
         size_um = np.abs(to_well[:, :2]) @ plane.shape[::-1]
@@ -67,8 +67,8 @@ class TrapMap:
         def by_stretch(picture: NDArray[Any]) -> Values:
             return np.ascontiguousarray(picture.reshape(-1, rows, stretch).mean(axis=2).T)
 
+        shown = by_stretch(turned(np.ones_like(light), cv2.BORDER_CONSTANT)) > 0.99
         light = turned(light, cv2.BORDER_REPLICATE)
-        shown = by_stretch(turned(np.ones_like(binned, np.float32), cv2.BORDER_CONSTANT)) > 0.99
         profiles = cv2.GaussianBlur(by_stretch(light), (0, 1), max(_WALL_SIGMA_UM / step_um, 0.7))
         edges = np.abs(np.gradient(profiles, step_um, axis=1))
         clear_edge = max(4 * float(np.median(edges)), _FAINTEST_EDGE_PER_UM)

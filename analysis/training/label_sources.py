@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from acquisition.base.errors import InputError
 from analysis.image_files.trap_tiff import read_trap_tiff
 from analysis.labels.reader import LabelledTrap, labelled_traps
-from analysis.measurement.focus import sharpest_slice, slices_around
+from analysis.measurement.focus import network_planes
 from analysis.training.examples import class_of_mask
 
 _SUFFIXES = {".tif", ".tiff", ".png"}
@@ -61,15 +61,12 @@ class LabelSources:
                     f"{mask_file} is {mask.shape} pixels, and its image is {stack.shape[1:]}.",
                     "Save the mask at the size of its image.",
                 )
-            stack = stack[
-                slices_around(sharpest_slice(stack, self.pixel_size_um), planes, len(stack))
-            ]
-            if mask.shape[0] > mask.shape[1]:
-                stack, mask = stack.swapaxes(1, 2), mask.T
+            stack, upright = network_planes(stack, self.pixel_size_um, planes)
+            mask = mask.T if upright else mask
             yield LabelledTrap(
                 # By content, so that two labellers' copies of a picture count as one trap.
                 identity=f"{image.stem}#{hashlib.sha256(image.read_bytes()).hexdigest()[:8]}",
-                planes=np.ascontiguousarray(stack),
+                planes=stack,
                 pixel_size_um=self.pixel_size_um,
                 trap_class=class_of_mask(mask),
                 mask=np.ascontiguousarray(mask) if mask.any() else None,

@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 
 from analysis.endpoints.measuring import measure_trap
 from analysis.labels.reader import LabelledTrap
-from analysis.measurement.crops import TrapCrop
 from analysis.measurement.masks import Mask
 from analysis.measurement.prediction import find_body
 from analysis.measurement.previews import make_preview
@@ -77,7 +76,7 @@ def _middle_planes(trap: LabelledTrap, count: int) -> NDArray[Any]:
 def _score_trap(trap: LabelledTrap, answer: Prediction) -> Case:
     planes, pixel_size_um = trap.planes, trap.pixel_size_um
     found = find_body(answer.probability, answer.trap_class, answer.confidence, pixel_size_um)
-    blank = TrapRecord(trap=0, crop=TrapCrop.of_picture(planes.shape, pixel_size_um))
+    blank = TrapRecord.of_picture(planes.shape, pixel_size_um)
     predicted_class = measure_trap(MeasuredTrap(blank), found, ()).record.trap_class
     outline = _score_outline(trap, blank, found.mask)
     names = (trap.identity, trap.labeller, trap.rig_name)

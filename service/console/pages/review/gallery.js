@@ -6,6 +6,7 @@ import { measure, sentence, trapName } from "../../core/words.js";
 import { action, card, choice, link, pill, row } from "../../parts/controls.js";
 import { emptyState } from "../../parts/messages.js";
 import { askReason } from "../../parts/reason.js";
+import { trapAddress } from "../label/queue.js";
 
 const REASONS = {
   exclude: ["Two worms", "Damaged", "Wrong outline", "Out of focus"],
@@ -69,7 +70,7 @@ function wormRow(id, worm, { channels, endpoint, isWellExcluded }, onChanged) {
     worm.class && [
       pictures(id, worm, channels),
       row(
-        link("Correct", `#/label/${id}/${worm.well}/${worm.field}/${worm.trap}`),
+        link("Correct", trapAddress(id, worm)),
         changeButton(id, worm, worm.excluded_by ? "restore" : "exclude", onChanged, {
           disabled: worm.fate === "empty" || isWellExcluded,
         }),

@@ -19,6 +19,7 @@ from analysis.report import write_chip_report
 from analysis.results.run_results import RunResults
 from service.cli.main import app
 from tests.support.plates import validate_plate
+from tests.support.results import worms_csv
 
 FORMAT_1 = Path(__file__).parent / "fixtures" / "format-1"
 
@@ -46,7 +47,7 @@ def test_a_journal_with_faults_a_restart_and_a_second_loading_is_understood():
 def test_its_analysis_and_review_give_the_same_table_and_a_report(run):
     results = RunResults.open(run.path)
     expected = pd.read_csv(FORMAT_1 / "expected_worms.csv")
-    table = pd.read_csv(io.StringIO(results.worms_csv()))
+    table = pd.read_csv(io.StringIO(worms_csv(results)))
     pd.testing.assert_frame_equal(table[expected.columns], expected)
     assert "debris on the tail" in write_chip_report(results).read_text(encoding="utf-8")
 

@@ -19,7 +19,6 @@ from analysis.measurement.previews import outlined_png
 from analysis.measurement.trap import TrapRecord
 from analysis.network.model_file import ModelInfo, TrapClass
 from analysis.results.corrections import store_correction
-from analysis.results.csv_text import csv_text
 from analysis.results.decisions import read_decisions
 from analysis.results.digests import field_digests
 from analysis.results.field_result import FieldResult
@@ -95,9 +94,6 @@ class RunResults:
             model=model.name if model else "", model_evaluated_on_rig=evaluated
         )
 
-    def worms_csv(self) -> str:
-        return csv_text(self.worms())
-
     def granule_thresholds(self) -> dict[Channel, int]:
         """Returns each channel's threshold in counts, from the vehicle wells' worms so far."""
         return self._thresholds(self._rows())
@@ -113,20 +109,6 @@ class RunResults:
     def trap(self, well: str, field: int, trap: int) -> TrapRecord:
         """Returns the trap's record as it counts now, corrections included."""
         return self._in_force(well, field, trap).trap(trap)
-
-    def read_trap(
-        self,
-        well: str,
-        field: int,
-        trap: int,
-        channel: Channel = "brightfield",
-        t: int | None = None,
-        z: int | None = None,
-    ) -> Pixels:
-        """Returns one slice of a trap: by default the sharpest, in the last whole stack."""
-        record = self.field_result(well, field).trap(trap)
-        stored = self.run.open_field(FieldKey(well, field))
-        return record.crop.read(stored, channel, (record.focus_z or 0) if z is None else z, t)
 
     def mask(self, well: str, field: int, trap: int) -> Mask | None:
         """Returns the worm's mask in the trap's crop, corrections included."""

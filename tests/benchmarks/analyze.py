@@ -29,6 +29,7 @@ from tests.benchmarks.against_release import release_rows
 from tests.benchmarks.table import Row, print_rows
 from tests.benchmarks.timing import analyze_s, seconds
 from tests.support.fields import FULL, SMALL
+from tests.support.results import read_trap
 from tests.support.runs import CHIP, create_run, land_field
 from tests.support.shapes import drawn_shape
 from tests.support.stored_chip import FIRST, repeat_first_field, store_first_field
@@ -125,7 +126,9 @@ def live_rows(run):
 
 def console_rows(run):
     results = RunResults.open(run.path)
-    slice_ms = 1000 * max(seconds(lambda z=z: results.read_trap(*FIRST, 3, z=z)) for z in range(10))
+    slice_ms = 1000 * max(
+        seconds(lambda z=z: read_trap(results, *FIRST, 3, z=z)) for z in range(10)
+    )
     worms = [(*key, trap) for key in results.analyzed_fields()[:5] for trap in range(8)]
     gallery_s = seconds(lambda: [results.thumbnail_png(*worm) for worm in worms])
 

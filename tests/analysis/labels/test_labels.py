@@ -12,6 +12,7 @@ from analysis.labels.store import Drawing, delete_label, read_labels, read_trap_
 from analysis.results.versions import AnalysisVersion
 from tests.support.fields import analyze_by_truth, land_scene
 from tests.support.measured_run import CONTROL, DOSED, EMPTY_TRAP, scenes
+from tests.support.results import read_trap
 
 EMPTY = Drawing(trap_class="empty")
 
@@ -30,7 +31,7 @@ def test_points_keep_their_slice_and_collapse_to_one_mask(results):
 
     worm, empty = labelled_traps(results.run.path, planes=5)
     assert worm.planes.shape == (5, *worm.mask.shape)
-    assert np.array_equal(worm.planes[2], results.read_trap(*CONTROL, 0))
+    assert np.array_equal(worm.planes[2], read_trap(results, *CONTROL, 0))
     assert np.sum(worm.mask ^ results.mask(*CONTROL, 0)) < 0.03 * worm.mask.sum()
     assert (worm.labeller, worm.rig_name, worm.pixel_size_um) == ("Ann", "test", 1.7)
     assert (empty.trap_class, empty.mask) == ("empty", None)

@@ -16,6 +16,7 @@ from analysis.results.run_results import RunResults
 from tests.support.analyzed_runs import MODEL, analyzed_run, dose_map
 from tests.support.dose_studies import TRUE_EC10, analyze_doses
 from tests.support.reports import Report, study, write_study
+from tests.support.results import worms_csv
 from tests.support.runs import create_run
 
 DOSES = [0, 0, 1, 2, 4, 8, 16]
@@ -42,7 +43,7 @@ def test_a_study_recovers_the_curve_and_accounts_for_every_trap(chips, tmp_path)
     assert report.length()["loael"] in (1, 2, 4)
     for chip, summary in zip(chips, report.summary["chips"], strict=True):
         assert sum(summary["traps"].values()) == 960
-        assert sha256(chip.worms_csv().encode()).hexdigest() in report.text
+        assert sha256(worms_csv(chip).encode()).hexdigest() in report.text
     assert len(report.page.select("polygon.band")) >= 3
     assert MODEL.sha256 in report.text
     sources = [tag["src"] for tag in report.page.select("[src]")]

@@ -9,6 +9,7 @@ from analysis.results import RunResults
 from analysis.results.decisions import record_decision
 from tests.support.fields import analyze_by_truth, land_scene
 from tests.support.measured_run import CONTROL, DOSED, EMPTY_TRAP, scenes
+from tests.support.results import worms_csv
 
 
 def shortened(mask, length_px):
@@ -19,7 +20,7 @@ def test_a_worm_is_excluded_and_restored_on_the_record(results):
     results.exclude(*CONTROL, 2, "ann", "=burst")
     worms = results.worms()
     assert worms["excluded_by"].notna().tolist() == [trap == 2 for trap in range(16)]
-    assert ",ann,'=burst," in results.worms_csv()
+    assert ",ann,'=burst," in worms_csv(results)
     results.restore(*CONTROL, 2, "bo")
     assert results.worms()["excluded_by"].isna().all()
     history = [(e["change"], e["actor"]) for e in results.run.journal.entries("review")]

@@ -16,6 +16,7 @@ from analysis.notebook import open_run
 from analysis.results import RunResults
 from tests.support.fields import SMALL, analyze_by_truth, camera_affine, land_scene, photograph
 from tests.support.measured_run import CONTROL, CUT_TRAP, DOSED, EMPTY_TRAP, scenes
+from tests.support.results import worms_csv
 
 MEASURES = ["length_um", "area_um2", "volume_um3", "fluorescence_total_per_um2"]
 
@@ -34,7 +35,7 @@ def test_every_trap_has_a_row_and_only_whole_worms_are_measured(results):
         assert row["flags"] == ("blurred" if well == "A2" else "")
     assert set(worms["model"]) == {"truth"}
     assert not worms["model_evaluated_on_rig"].any()
-    assert re.search(r"A1,0,1,empty,+0.99,", results.worms_csv())
+    assert re.search(r"A1,0,1,empty,+0.99,", worms_csv(results))
 
 
 def test_fluorescence_follows_the_current_controls_without_pixels(results):
@@ -56,7 +57,7 @@ def test_fluorescence_follows_the_current_controls_without_pixels(results):
 def test_a_run_opens_before_any_analysis(unanalyzed):
     results = RunResults.open(unanalyzed.path)
     assert (results.model, results.analyzed_fields(), results.failed_fields()) == (None, [], {})
-    assert results.worms_csv().startswith("\ufeffwell,field,trap,class,length_um,")
+    assert worms_csv(results).startswith("\ufeffwell,field,trap,class,length_um,")
     assert results.worms().empty
     analyze_by_truth(unanalyzed, scenes())
     assert (results.model.name, results.analyzed_fields()) == ("truth", [CONTROL, DOSED])
@@ -77,10 +78,10 @@ def test_a_retaken_field_has_no_rows_until_it_is_analysed_again(results):
 
 
 def test_a_new_analysis_leaves_the_old_one(results):
-    before = results.worms_csv()
+    before = worms_csv(results)
     analyze_by_truth(results.run, scenes(), "later")
     assert RunResults.open(results.run.path).model.name == "later"
-    assert RunResults.open(results.run.path, 1).worms_csv() == before
+    assert worms_csv(RunResults.open(results.run.path, 1)) == before
     with pytest.raises(NotFoundError, match="1, 2"):
         RunResults.open(results.run.path, 3)
 

@@ -17,6 +17,7 @@ from analysis.worker.cluster import cluster_runner
 from service.cli.main import app
 from tests.support.fields import land_scene
 from tests.support.measured_run import CONTROL, DOSED, renamed_model, scenes
+from tests.support.results import worms_csv
 
 
 def analyze(*arguments):
@@ -66,7 +67,7 @@ def test_an_archived_run_is_analysed_where_it_lies(unanalyzed, tmp_path):
     archived = shutil.copytree(unanalyzed.path, tmp_path / "share" / unanalyzed.path.name)
     assert analyze(archived.as_uri(), "--scratch", tmp_path).exit_code == 0
     assert (archived / "analysis/1/report.html").is_file()
-    assert RunResults.open(archived).worms_csv() == analyze_run(unanalyzed.path).worms_csv()
+    assert worms_csv(RunResults.open(archived)) == worms_csv(analyze_run(unanalyzed.path))
     assert not list(tmp_path.glob("nemascope-*"))
 
 
@@ -99,7 +100,7 @@ def test_a_cluster_gives_the_local_tables_though_a_worker_is_killed(unanalyzed, 
         assert command.result().exit_code == 0
 
     assert len(local.worms()) == 32
-    assert (unanalyzed.path / "analysis/1/worms.csv").read_bytes() == local.worms_csv().encode()
+    assert (unanalyzed.path / "analysis/1/worms.csv").read_bytes() == worms_csv(local).encode()
 
 
 def test_an_address_that_is_no_scheduler_is_named():

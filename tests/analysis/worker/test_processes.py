@@ -12,6 +12,7 @@ from analysis.worker import batch, models
 from analysis.worker.batch import analyze_run
 from analysis.worker.processes import process_count, run_in_processes
 from tests.support.daemon import eventually
+from tests.support.results import worms_csv
 
 IN_ANOTHER_PROCESS = partial(run_in_processes, processes=1, cores_each=1)
 
@@ -37,7 +38,7 @@ def test_the_tables_are_the_same_from_another_process_and_after_its_death(
 
     monkeypatch.setattr(batch, "try_field", lambda *_: pytest.fail("This process did the work."))
     from_there = analyze_run(unanalyzed.path, runner=IN_ANOTHER_PROCESS)
-    assert from_there.worms_csv() == from_here.worms_csv()
+    assert worms_csv(from_there) == worms_csv(from_here)
 
 
 def _children():

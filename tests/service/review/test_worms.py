@@ -13,6 +13,7 @@ from analysis.training.metrics import dice
 from analysis.worker.batch import analyze_run
 from tests.support.daemon import problem
 from tests.support.labelling import as_person, rectangle, trap_path, whole_worms
+from tests.support.results import read_trap
 from tests.support.tiffs import write_ome
 from tests.support.transfer import nemascope
 
@@ -37,7 +38,7 @@ def test_a_slice_is_the_stored_slice_that_was_asked_for(daemon, run_id):
     results, path = RunResults.open(daemon.data_dir / run_id), whole_worms(daemon, run_id)[0]
     place = ("A1", *map(int, path.split("/")[-3::2]))
     views = [("brightfield", 0), ("brightfield", 1), ("gfp", 1)]
-    stored = [results.read_trap(*place, channel, z=z) for channel, z in views]
+    stored = [read_trap(results, *place, channel, z=z) for channel, z in views]
     for index, (channel, z) in enumerate(views):
         shown = picture(daemon, f"{path}/slice", channel=channel, z=z)
         assert np.argmax([likeness(shown, plane) for plane in stored]) == index

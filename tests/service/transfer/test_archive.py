@@ -21,6 +21,7 @@ from service.transfer.location import ArchiveUnreachableError, Share, open_locat
 from service.transfer.remote import RemoteRun
 from service.transfer.removal import remove_local_pixels
 from service.transfer.restoring import fetch_run
+from tests.support.results import worms_csv
 from tests.support.runs import CHIP, create_run, land_field, noise_frames
 from tests.support.transfer import (
     FRAME,
@@ -173,16 +174,16 @@ def test_a_retake_during_the_upload_leaves_no_mixture(run, share, turn):
 
 
 def test_removal_keeps_the_results_and_can_be_undone(results, far):
-    (url, files), run, table = far, results.run, results.worms_csv()
+    (url, files), run, table = far, results.run, worms_csv(results)
     run.journal.append(StateChanged(state="cancelled"))
     assert "removed the pixels of 2" in nemascope(
         "archive", run.path, "--to", url, "--remove-local"
     )
-    assert (run.landed_fields(), results.worms_csv()) == ([], table)
+    assert (run.landed_fields(), worms_csv(results)) == ([], table)
     assert "2 of 2 fields verified" in nemascope("archive", run.path, "--to", url)
     assert files.exists(f"{url}/{run.record.id}/plate.ome.zarr/A/2/zarr.json")
     nemascope("restore", f"{url}/{run.record.id}", "--data", run.path.parent)
-    assert (len(verify_run(run).intact), results.worms_csv()) == (2, table)
+    assert (len(verify_run(run).intact), worms_csv(results)) == (2, table)
 
 
 def test_damage_to_the_only_copy_is_reported(run, share, tmp_path):

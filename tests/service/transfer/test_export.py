@@ -19,6 +19,7 @@ from analysis.image_files.provenance import carried_files
 from analysis.results.decisions import record_decision
 from analysis.worker.batch import analyze_run
 from tests.support.measured_run import CONTROL, DOSED, EMPTY_TRAP
+from tests.support.results import read_trap
 from tests.support.runs import create_run, land_field, noise_frames
 from tests.support.transfer import FRAME, KEYS, assert_same_pixels, damage, nemascope, noise_run
 
@@ -75,7 +76,7 @@ def test_traps_are_cropped_as_they_were_measured(results, out):
     assert len(list(out.iterdir())) == 16
     stem = out / f"{results.run.record.id}_A1-0_trap"
     pixels, mask = (tifffile.imread(f"{stem}2{end}.ome.tif") for end in ("", ".mask"))
-    assert np.array_equal(pixels[1, 1, 0], results.read_trap("A1", 0, 2, "gfp", z=0))
+    assert np.array_equal(pixels[1, 1, 0], read_trap(results, "A1", 0, 2, "gfp", z=0))
     assert np.array_equal(mask > 0, results.mask("A1", 0, 2))
     assert not tifffile.imread(f"{stem}{EMPTY_TRAP}.mask.ome.tif").any()
     assert "nemascope segment" in nemascope("import", out, "--data", out / "data", fails=True)

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import replace
-from math import isfinite
+from math import ceil, isfinite
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,7 +15,7 @@ from analysis.endpoints.motility import MOVING
 from analysis.endpoints.size import WIDTH
 from analysis.measurement.crops import TrapCrop
 from analysis.measurement.fluorescence import histogram_of
-from analysis.measurement.masks import Mask, border_pixels
+from analysis.measurement.masks import Mask, border_pixels, bounding_box
 from analysis.measurement.pictures import FieldPictures
 from analysis.measurement.prediction import Finding
 from analysis.measurement.trap import MeasuredTrap
@@ -25,7 +25,11 @@ logger = logging.getLogger(__name__)
 
 _EDGE_PX = 1.0
 _TIP_SHARE = 0.3
-"""Where no more than this share of the body's width meets the end of a close crop, it is a tip."""
+"""Where no more than this share of the body's width meets the edge of a close crop, it is a tip."""
+_END_SHARE = 0.1
+"""Along a long edge, this share of the body's length at either end counts as its tip."""
+_GRAZING_WIDTHS = 3.0
+"""A flank that runs along a long edge for up to this many body widths has lost only a sliver."""
 
 _logged: set[Endpoint] = set()
 
@@ -54,7 +58,7 @@ def measure_trap(
     if not _is_whole(mask, found, crop, close_crop):
         return trap.updated(trap_class="partial")
     worm = Worm.in_trap(trap.record, mask, heights_um, pictures)
-    at_edge = ["tip_at_edge"] if mask[:, [0, -1]].any() else []
+    at_edge = ["tip_at_edge"] if _tip_contact_px(mask) else []
     trap = trap.updated(*worm.body.flags, *at_edge, trap_class="full")
     trap = replace(trap, profiles={WIDTH.column: worm.width_profile_um})
     for channel in pictures.fluorescent_channels if pictures else ():
@@ -79,11 +83,21 @@ def _is_whole(mask: Mask, found: Finding, crop: TrapCrop, close_crop: bool) -> b
 
     The classifier has learnt that a worm near the picture's end runs out of it. In a close crop
     every worm is near the ends, so there the mask alone decides, and its tips may touch them.
+    Its flanks may graze the long edges.
     """
     if close_crop:
-        widths_px = mask.sum(axis=0)
-        return bool(max(widths_px[0], widths_px[-1]) <= _TIP_SHARE * widths_px.max())
+        width_px = mask.sum(axis=0).max()
+        only_grazes = np.count_nonzero(mask[0] | mask[-1]) <= _GRAZING_WIDTHS * width_px
+        return bool(only_grazes and _tip_contact_px(mask) <= _TIP_SHARE * width_px)
     return found.trap_class == "full" and crop.clearance_px(border_pixels(mask)) > _EDGE_PX
+
+
+def _tip_contact_px(mask: Mask) -> int:
+    """Returns the most pixels with which one of the worm's tips meets an edge of the picture."""
+    on_long_edge = (mask[0] | mask[-1])[bounding_box(mask)[1]]
+    end = ceil(_END_SHARE * len(on_long_edge))
+    contacts = (mask[:, 0], mask[:, -1], on_long_edge[:end], on_long_edge[-end:])
+    return max(int(pixels.sum()) for pixels in contacts)
 
 
 def _with_endpoint(trap: MeasuredTrap, endpoint: Endpoint, worm: Worm) -> MeasuredTrap:

@@ -3,6 +3,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import tifffile
+from scipy import ndimage
 from typer.testing import CliRunner
 
 from acquisition.base.errors import InputError
@@ -83,6 +84,30 @@ def test_a_worm_that_fills_the_picture_is_whole_and_one_that_leaves_it_is_not(tm
     assert worms["length_um"].tolist() == pytest.approx([900, np.nan, np.nan], 0.03, nan_ok=True)
     assert dice(tmp_path / "tight.mask.tif", truth[50:-50]) > 0.95
     assert not tifffile.imread(tmp_path / "none.mask.tif").any()
+
+
+def test_a_worm_cut_by_the_long_edge_is_partial_and_one_close_to_it_is_whole(tmp_path):
+    def cropped(pixels, truth, above_px, below_px):
+        rows = np.flatnonzero(truth.any(axis=1))
+        return pixels[rows[0] - above_px : rows[-1] + 1 + below_px]
+
+    level = picture((100, 100))
+    slanted = [ndimage.rotate(each * 1.0, 6, order=1, mode="nearest") for each in level]
+    pictures = {
+        "close": cropped(*level, 2, 2),
+        "touching": cropped(*level, 0, 0),
+        "flank cut": cropped(*level, 9, -12),
+        "flank cut upright": cropped(*level, -12, 9).T,
+        "tip cut": cropped(slanted[0], slanted[1] > 0.5, -25, 9),
+    }
+    for name, pixels in pictures.items():
+        tifffile.imwrite(tmp_path / f"{name}.tif", pixels)
+    assert segment(tmp_path, *(tmp_path / f"{name}.tif" for name in pictures)).exit_code == 0
+    worms = pd.read_csv(tmp_path / "worms.csv")
+    assert worms["class"].tolist() == ["full"] * 2 + ["partial"] * 3
+    assert worms["length_um"][:2].tolist() == pytest.approx([900, 900], rel=0.03)
+    assert worms["length_um"][2:].isna().all()
+    assert "tip_at_edge" not in str(worms["flags"][0])
 
 
 def test_bad_files_are_named_and_the_rest_are_measured(tmp_path):

@@ -37,6 +37,8 @@ class TrainingData:
     examples_for: Callable[[int], Sequence[Example]]
     """Returns the examples of an epoch, counted from 0."""
     validation: Sequence[Example] = ()
+    label_digests: Sequence[str] = ()
+    """A checksum of each label, so that training is never resumed on other labels."""
 
 
 def fit(
@@ -58,9 +60,10 @@ def fit(
         **recipe.model_dump(exclude={"epochs", "minutes"}),
         "data": data.description,
     }
+    sources = {"labels": sorted(data.label_digests), "start": list(record.history)}
     log: list[tuple[int, int, float, float | None]] = []
     if resume:
-        checkpoint = _read_checkpoint(folder / CHECKPOINT_FILE, setup)
+        checkpoint = _read_checkpoint(folder / CHECKPOINT_FILE, setup, sources)
         trainer.restore(checkpoint["trainer"])
         log = checkpoint["log"]
     else:
@@ -75,7 +78,8 @@ def fit(
             trained = record.model_copy(update={"history": (*record.history, step)})
             save_network(network, trained, folder / MODEL_FILE)
         log.append((trainer.epochs_done, trainer.steps, loss, score))
-        _write_checkpoint(folder, {"setup": setup, "trainer": trainer.state(), "log": log})
+        state = {"setup": setup, "sources": sources, "trainer": trainer.state(), "log": log}
+        _write_checkpoint(folder, state)
     return folder / MODEL_FILE
 
 
@@ -108,7 +112,7 @@ def _write_checkpoint(folder: Path, checkpoint: dict[str, Any]) -> None:
         write_file(folder / LOG_FILE, csv_text(log.round(5)))
 
 
-def _read_checkpoint(path: Path, setup: dict[str, Any]) -> dict[str, Any]:
+def _read_checkpoint(path: Path, setup: dict[str, Any], sources: dict[str, Any]) -> dict[str, Any]:
     try:
         checkpoint: dict[str, Any] = torch.load(path, "cpu", weights_only=True)
     except (OSError, RuntimeError, EOFError, pickle.UnpicklingError) as error:
@@ -123,6 +127,12 @@ def _read_checkpoint(path: Path, setup: dict[str, Any]) -> dict[str, Any]:
             "different_training",
             f"{path} was made with other settings: {'; '.join(changes)}.",
             "Resume with the same command.",
+        )
+    if checkpoint.get("sources", sources) != sources:  # the first release did not record them
+        raise InputError(
+            "different_training",
+            f"{path} was made with other labels or from another model.",
+            "Resume with the same ones, or train into another folder.",
         )
     return checkpoint
 

@@ -7,7 +7,9 @@ from pathlib import Path
 
 import numpy as np
 import torch
+import xxhash
 
+from analysis.labels.reader import LabelledTrap
 from analysis.network.model_file import SHIPPED_WEIGHTS, Architecture, ModelRecord, read_model_info
 from analysis.network.storage import load_network
 from analysis.network.unet import WormNet
@@ -104,13 +106,11 @@ def _labelled_data(
     source: LabelSources, record: ModelRecord, validation_share: float, test_share: float, seed: int
 ) -> tuple[TrainingData, ModelRecord, Split]:
     shape = record.architecture
-    examples = [
-        (
-            trap.identity,
-            Example.of(trap.planes, trap.mask, trap.trap_class, trap.pixel_size_um, shape),
-        )
-        for trap in source.traps(shape.planes)
-    ]
+    examples, digests = [], []
+    for trap in source.traps(shape.planes):
+        example = Example.of(trap.planes, trap.mask, trap.trap_class, trap.pixel_size_um, shape)
+        examples.append((trap.identity, example))
+        digests.append(_digest(trap))
     classes = {identity: example.trap_class for identity, example in examples}
     new_worms = {identity for identity in classes if classes[identity] == "full"}
     check_enough_worms(len(new_worms.difference(record.trained_on)))
@@ -118,8 +118,16 @@ def _labelled_data(
     training = [example for identity, example in examples if identity in split.training]
     validation = [example for identity, example in examples if identity in split.validation]
     learnt = tuple(sorted({*record.trained_on, *split.training, *split.validation}))
-    data = TrainingData(f"{len(training)} labels", lambda epoch: training, validation)
+    data = TrainingData(f"{len(training)} labels", lambda epoch: training, validation, digests)
     return data, record.model_copy(update={"trained_on": learnt}), split
+
+
+def _digest(trap: LabelledTrap) -> str:
+    """Leaves out the labeller, which for plain files is their folder, so that they may be moved."""
+    digest = xxhash.xxh3_64(f"{trap.identity} {trap.trap_class} {trap.pixel_size_um:g}".encode())
+    for pixels in (trap.planes, trap.mask):
+        digest.update(b"" if pixels is None else pixels.tobytes())
+    return digest.hexdigest()
 
 
 def _test(

@@ -1,7 +1,9 @@
 import json
+import shutil
 
 import pandas as pd
 import pytest
+import tifffile
 from scipy import ndimage
 
 from acquisition.base.errors import InputError
@@ -47,9 +49,19 @@ def test_evaluate_marks_a_copy_and_leaves_the_model(labels, tmp_path):
     assert read_model_info(SHIPPED_WEIGHTS) == before
 
 
-def test_train_on_labels(labels, tmp_path):
+def test_train_on_labels_and_resume_on_no_others(labels, tmp_path):
     assert "Held out: 1 traps" in output_of("train", *labels, "--out", tmp_path, "--epochs", 1)
     assert pd.read_csv(tmp_path / "epochs.csv")["validation_score"].notna().all()
+
+    moved = shutil.copytree(labels[0], tmp_path / "moved")
+    resume = ("train", moved, *labels[1:], "--out", tmp_path, "--resume", "--epochs", 1)
+    assert "Held out: 1 traps" in output_of(*resume)
+    with pytest.raises(InputError, match="other labels or from another model"):
+        output_of(*resume, "--start-from", SHIPPED_WEIGHTS)
+    mask = tifffile.imread(moved / "t0.mask.tif")
+    tifffile.imwrite(moved / "t0.mask.tif", ndimage.grey_erosion(mask, 3))
+    with pytest.raises(InputError, match="other labels or from another model"):
+        output_of(*resume)
 
 
 def test_train_on_simulated_traps_and_resume(tmp_path):

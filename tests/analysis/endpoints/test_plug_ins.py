@@ -66,7 +66,8 @@ def test_the_documented_plug_in_gives_a_column_and_a_curve(site, tmp_path):
     offline = ["--no-index", "--no-deps", "--no-build-isolation", "--disable-pip-version-check"]
     pip = [sys.executable, "-m", "pip", "install", "--quiet", "--target", site]
     subprocess.run([*pip, *offline, source], check=True)
-    look_again()
+    darkness = "__import__('nemascope_darkness').darkness"
+    install(site, paleness=f'declare("paleness", lambda w: 1 / {darkness}(w), needs="brightfield")')
 
     doses, scene = [0, 0, 1, 2, 4, 8], draw_scene(0, (600, 650, *[None] * 6))
     protocol, plate_map = Protocol(fields_per_well=1), dose_map(doses)
@@ -89,6 +90,10 @@ def test_the_documented_plug_in_gives_a_column_and_a_curve(site, tmp_path):
         < report.summary["compounds"][0]["endpoints"]["darkness_percent"]["ec10"]["estimate"]
         < 1.5
     )
+    rise_by_half = report.summary["compounds"][0]["endpoints"]["paleness"]["ec50"]["estimate"]
+    table = report.page.find("th", string="10 % change").find_parent("table")
+    ec50_cell = table.find("th", string="paleness").find_next_siblings("td")[-4]
+    assert float(ec50_cell.text) == pytest.approx(rise_by_half, rel=0.01)
 
 
 def test_a_faulty_plug_in_spoils_only_its_own_column(site, results):

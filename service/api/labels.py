@@ -7,6 +7,8 @@ import numpy as np
 from fastapi import APIRouter, Depends, Query
 from pydantic import Field
 
+from acquisition.base.errors import NemascopeError
+from acquisition.base.problems import Problem
 from acquisition.base.strict import StrictModel
 from acquisition.store.run_folder import RunFolder
 from analysis.labels.queue import labelling_queue
@@ -93,19 +95,25 @@ class LabelledRun(StrictModel):
 
     id: str
     name: str
-    traps: int
-    full_worms: int
-    labellers: list[str]
+    traps: int | None = None
+    full_worms: int | None = None
+    labellers: list[str] = []
+    problem: Problem | None = None
+    """Why its labels cannot be read. The counts are then null."""
 
 
 @router.get("/labels")
 def list_labelled_runs(daemon: TheDaemon) -> list[LabelledRun]:
-    """Lists the runs with finished labels, newest first."""
+    """Lists the runs with finished labels, or with labels that cannot be read, newest first."""
     daemon.catalog.rescan_if_changed()
     runs = []
     for summary in daemon.catalog.summaries():
         folder = daemon.data_dir / summary.id
-        labels = read_labels(RunFolder(folder)) if (folder / "labels").is_dir() else []
+        try:
+            labels = read_labels(RunFolder(folder)) if (folder / "labels").is_dir() else []
+        except NemascopeError as error:
+            runs.append(LabelledRun(id=summary.id, name=summary.name, problem=Problem.of(error)))
+            continue
         if labels := [label for label in labels if label.complete]:
             worms = {(label.key, label.trap) for label in labels if label.trap_class == "full"}
             runs.append(

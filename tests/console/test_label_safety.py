@@ -107,3 +107,15 @@ def test_a_correction_is_shown_replaced_knowingly_and_withdrawn(open_console, da
     page.get_by_label("Reason").fill("the model was right")
     confirm(page, "Withdraw")
     assert daemon.get(path)["measures"] == before
+
+
+def test_a_damaged_label_file_is_named_on_the_label_and_adapt_pages(page, daemon, run_id):
+    (damaged := daemon.data_dir / run_id / "labels" / "torn" / "A1.json").parent.mkdir(parents=True)
+    damaged.write_text("{")
+    try:
+        page.goto("/#/label")
+        expect(card(page, "Choose a run")).to_contain_text(f"Could not read {damaged}")
+        press(page, "Adapt")
+        expect(card(page, "Fine-tune")).to_contain_text(f"Could not read {damaged}")
+    finally:
+        damaged.unlink()

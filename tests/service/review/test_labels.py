@@ -1,8 +1,12 @@
 """Labels through the API."""
 
+import shutil
+
 import pytest
 
+from acquisition.store.run_folder import RunFolder
 from analysis.labels.reader import labelled_traps
+from tests.support.analyzed_runs import copy_as_another_run
 from tests.support.daemon import problem
 from tests.support.labelling import as_person, rectangle, save_label, trap_path
 
@@ -36,6 +40,18 @@ def test_labellers_are_kept_apart_and_their_agreement_is_scored(daemon, run_id):
     daemon.http.delete(f"{first}/label", headers=as_person("Ben"))
     assert get_as(daemon, "Ben", f"{first}/label") is None
     assert get_as(daemon, "Ana", f"{first}/label") is not None
+
+
+def test_a_damaged_label_file_is_named_and_other_runs_are_still_listed(daemon, run_id):
+    save_label(daemon, trap_path(run_id, "A1", 0, 0), rectangle(100, 500), "Ana")
+    copy = copy_as_another_run(RunFolder(daemon.data_dir / run_id), daemon.data_dir, 1)
+    (damaged := copy / "labels" / "torn" / "A1.json").parent.mkdir()
+    damaged.write_text('{"format_version": 2, "lab')
+    runs = {run["id"]: run for run in daemon.get("/labels")}
+    shutil.rmtree(copy)
+    assert (runs[run_id]["full_worms"], runs[run_id]["problem"]) == (1, None)
+    assert runs[copy.name]["traps"] is None
+    assert str(damaged) in runs[copy.name]["problem"]["message"]
 
 
 def test_a_draft_is_offered_first_and_never_learnt_from(daemon, run_id):

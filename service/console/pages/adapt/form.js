@@ -14,7 +14,7 @@ const NO_NAME = { message: "Give the new model a name." };
 
 /** Returns the form's elements, and a function that checks it again. */
 export function finetuneForm(scope, labelled, onStarted) {
-  const runs = new Set(labelled.map(({ id }) => id));
+  const runs = new Set(labelled.filter(({ problem }) => !problem).map(({ id }) => id));
   const name = textInput({ value: `Fine-tuned ${date(Date.now())}`, oninput: () => check() });
   const limits = { min: 0.01, max: 240, step: "any", required: true };
   const minutes = h("input", { type: "number", value: 3, ...limits });
@@ -40,6 +40,7 @@ export function finetuneForm(scope, labelled, onStarted) {
     start.disabled = problems.length > 0 || !mayChange();
   });
   const option = (run) => {
+    if (run.problem) return notice("warning", run.problem);
     const about = `${count(run.traps, "trap")}, ${count(run.full_worms, "outlined worm")}`;
     return checkbox(h("span", h("b", run.name), h("small", about)), true, (isChosen) => {
       runs[isChosen ? "add" : "delete"](run.id);

@@ -6,11 +6,14 @@ import { mayChange, person } from "../../core/session.js";
 import { count, date } from "../../core/words.js";
 import { button, card, link, pageHead, pagedList, table } from "../../parts/controls.js";
 import { askForName } from "../../parts/identity.js";
-import { emptyState } from "../../parts/messages.js";
+import { emptyState, notice } from "../../parts/messages.js";
 import { editor } from "./editor.js";
 import { agreementCard, queueCard, trapAddress } from "./queue.js";
 
 const RUNS_OFFERED = 30;
+
+const aboutLabels = ({ traps, labellers, problem }) =>
+  problem ? notice("warning", problem) : [count(traps, "trap"), h("small", labellers.join(", "))];
 
 async function runChooser() {
   const [runs, labelled] = await Promise.all([get("/runs"), get("/labels")]);
@@ -24,7 +27,7 @@ async function runChooser() {
     return [
       h("b", run.name),
       date(run.created_at),
-      labels ? [count(labels.traps, "trap"), h("small", labels.labellers.join(", "))] : "–",
+      labels ? aboutLabels(labels) : "–",
       h("div.row.end", link("Label", `#/label/${run.id}`)),
     ];
   };

@@ -19,11 +19,14 @@ Pose = NDArray[np.float64]
 The tilt is how far the body's edge goes forwards when a cross section turns.
 """
 
-_ROUNDS = 3
+_ROUNDS = 4
 _BENDING_COST, _STRETCHING_COST, _TILTING_COST = 1.0, 0.02, 0.05
 """The weights of a smooth body against the pictures. They decide only where the body is faint."""
 _PIXELS_PER_FREE_VALUE = 10
 """Neighbouring pixels of a blurred picture share their noise."""
+_DOUBT_POWER = 4
+"""How fast a pixel loses its weight where staying put matches it better than the pose does."""
+_LEAST_VARIANCE = 1e-5
 
 
 class Body:
@@ -57,14 +60,16 @@ class Body:
     def fit(self, picture: Picture) -> Pose:
         """Returns the pose that matches best. A stretch that matches badly counts for less."""
         pose, blend, slopes = self._guess, self._blend, self._slopes()
-        products, prior = np.einsum("ivs,jvs->ijs", slopes, slopes), _prior(len(blend))
-        share = _PIXELS_PER_FREE_VALUE / self.inside.sum(axis=0)
+        prior, share = _prior(len(blend)), _PIXELS_PER_FREE_VALUE / self.inside.sum(axis=0)
+        error_if_still = self.strip - self.straighten(picture, 0 * pose)
         for _ in range(_ROUNDS):
             error = (self.strip - self.straighten(picture, pose)) * self.inside
             variance = cv2.blur(np.einsum("vs,vs->s", error, error)[None] * share, (9, 1))
-            weighted = blend / (variance + 1e-5)
+            weighted = blend / (variance + _LEAST_VARIANCE)
+            trusted = slopes * self._travels_with_body(error, error_if_still)
+            products = np.einsum("ivs,jvs->ijs", trusted, slopes)
             blocks = (products[:, None] * weighted[:, None]).reshape(-1, blend.shape[1]) @ blend.T
-            pull = (np.einsum("ivs,vs->is", slopes, error) @ weighted.T).ravel()
+            pull = (np.einsum("ivs,vs->is", trusted, error) @ weighted.T).ravel()
             step = np.linalg.solve(blocks.reshape(prior.shape) + prior, pull - prior @ pose.ravel())
             pose = pose + step.reshape(pose.shape)
         return pose
@@ -78,6 +83,12 @@ class Body:
     def mismatch_scatter(self) -> NDArray[Any]:
         """The share by which noise alone makes each of those mismatches vary, as an SD."""
         return np.asarray(np.sqrt(2 * _PIXELS_PER_FREE_VALUE / self._sum_near_joints(self.inside)))
+
+    def _travels_with_body(self, error: Picture, error_if_still: Picture) -> Picture:
+        """Returns weights near 0 on specks that show through the body and would hold it back."""
+        moved, still = (cv2.blur(each**2, (3, 3)) for each in (error, error_if_still))
+        usual = np.median(moved[self.inside > 0]) + _LEAST_VARIANCE
+        return np.asarray(np.minimum((still + usual) / (moved + usual), 1) ** _DOUBT_POWER)
 
     def _sum_near_joints(self, strip: Picture) -> NDArray[Any]:
         return np.convolve(self._blend @ strip.sum(axis=0), np.ones(3), "same")

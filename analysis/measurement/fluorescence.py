@@ -3,11 +3,10 @@
 from collections.abc import Iterable
 from typing import Any
 
-import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from analysis.measurement.masks import Mask
+from analysis.measurement.masks import Mask, with_margin
 
 Histogram = NDArray[np.uint32]
 """Two rows: each count value that occurs, rising, and how many pixels have it."""
@@ -41,8 +40,7 @@ def background_beside(projection: NDArray[Any], mask: Mask, pixel_size_um: float
     """Returns the median alongside the body, clear of its out-of-focus light."""
     step = max(1, round(_SAMPLE_SPACING_UM / pixel_size_um))
     sample, body = projection[::step, ::step], mask[::step, ::step]
-    side = 2 * round(_HALO_UM / (step * pixel_size_um)) + 1
-    near = cv2.dilate(body.astype(np.uint8), np.ones((side, side), np.uint8)) > 0
+    near = with_margin(body, _HALO_UM / (step * pixel_size_um))
     beside = sample[~near & near.any(axis=0)]
     return float(np.median(beside)) if len(beside) else None
 

@@ -21,6 +21,12 @@ def bounding_box(mask: Mask) -> tuple[slice, slice]:
     return slice(top, top + height), slice(left, left + width)
 
 
+def with_margin(mask: Mask, margin_px: float) -> Mask:
+    """Grows a mask by this much along its rows and along its columns."""
+    side = 2 * round(margin_px) + 1
+    return np.asarray(cv2.dilate(mask.astype(np.uint8), np.ones((side, side), np.uint8)) > 0)
+
+
 def keep_body(foreground: Mask, pixel_size_um: float) -> tuple[Mask | None, bool]:
     """Returns the largest object if it can be a worm, and whether a second one can be too."""
     if not foreground.any():

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from analysis.measurement.bending import Picture, Places, between
 from analysis.measurement.drift import Drift, steps_from
 from analysis.measurement.empty_trap import without_worm
-from analysis.measurement.masks import Mask, border_pixels, bounding_box
+from analysis.measurement.masks import Mask, border_pixels, bounding_box, with_margin
 from analysis.measurement.tracking import REACH_UM, Frame, follow
 
 WORKING_PIXEL_UM = 1.7
@@ -66,8 +66,7 @@ def _worm_alone(
     filled_um = [np.interp(numbers, numbers[known[:, n]], drift_um[known[:, n], n]) for n in (0, 1)]
     shifts_px = np.transpose(filled_um) / pixel_size_um
     light = [_steady_log(*each) for each in zip(frames, shifts_px, strict=True)]
-    side = 2 * round(_HALO_UM / pixel_size_um) + 1
-    covered = cv2.dilate(mask.astype(np.uint8), np.ones((side, side), np.uint8)) > 0
+    covered = with_margin(mask, _HALO_UM / pixel_size_um)
     trap = without_worm(light[outlined], covered, pixel_size_um)
     flicker = [np.median(each[::4, ::8] - light[outlined][::4, ::8]) for each in light]
     return [Frame.of(each - trap - level) for each, level in zip(light, flicker, strict=True)]

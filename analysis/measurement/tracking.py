@@ -21,6 +21,8 @@ _STRETCH_COST, _SHEAR_COST = 4.0, 1.5
 """What it costs to stretch a part, or to shear it, by its own length. 1 is an e-fold mismatch."""
 _LEAST_MISMATCH = 0.01
 """Pictures that differ by this share of the light match as well as any."""
+_SPECK_PX, _SPECK_FADING = 11, 0.4
+"""The size of the largest speck in the coarse copy, and the share of it that the search ignores."""
 _CLEAR_SDS = 3.0
 _WORSE_THAN_NOISE = 3.0
 """Noise alone stays below this many times its variance over the whole trap."""
@@ -51,7 +53,8 @@ def follow(
 ) -> Places | None:
     """Returns each joint's step, or None if the worm is not found again."""
     coarse_joints, coarse_radii = joints / _COARSER, radii_px / _COARSER
-    steps = _search(now.coarse, then.coarse, coarse_joints, coarse_radii, pixel_size_um * _COARSER)
+    faded = _fade_what_stays(now.coarse, then.coarse)
+    steps = _search(*faded, coarse_joints, coarse_radii, pixel_size_um * _COARSER)
     pose = np.stack([steps.real, steps.imag, np.zeros(len(steps))])
     pose = Body(now.coarse, coarse_joints, coarse_radii, pose).fit(then.coarse) * _COARSER
     body = Body(now.fine, joints, radii_px, pose)
@@ -75,6 +78,17 @@ def _grain_correlation(first: Picture, second: Picture, inside: Picture) -> floa
         for strip in (first, second)
     )
     return float(np.vdot(a, b) / (np.linalg.norm(a) * np.linalg.norm(b) + 1e-9))
+
+
+def _fade_what_stays(now: Picture, then: Picture) -> tuple[Picture, Picture]:
+    """Weakens the detail that both pictures show in one place, such as an egg under a pale head.
+
+    Some of it is kept, since it is also the detail by which a still worm is found.
+    """
+    first, second = (each - cv2.blur(each, (_SPECK_PX,) * 2) for each in (now, then))
+    shared = np.clip(0, np.minimum(first, second), np.maximum(first, second))
+    fading = np.asarray(_SPECK_FADING * shared, np.float32)
+    return now - fading, then - fading
 
 
 def _search(

@@ -7,6 +7,7 @@ other gaits, drifts and noise.
 import sys
 import time
 from collections import defaultdict
+from dataclasses import replace
 
 import numpy as np
 
@@ -19,7 +20,7 @@ from analysis.measurement.time_lapse import binned
 from analysis.worker.models import load_model
 from tests.benchmarks.table import Row, print_rows
 from tests.support.close_ups import PIXEL_UM, in_trap, photographs
-from tests.support.moving_worms import GAITS, HEAD_SHARE, film
+from tests.support.moving_worms import GAITS, HEAD_SHARE, film, specks
 
 STEPS_UM = (0, 2, 5, 15, 50)
 DRIFT_UM = 1.8
@@ -34,6 +35,11 @@ def outline(segmenter, trap):
     mask = find_body(answer.probability, answer.trap_class, answer.confidence, PIXEL_UM).mask
     points = Midline(measure_body(mask, PIXEL_UM).line).points(np.linspace(0, 1, PARTS + 1))
     return binned(mask * np.uint8(255), 2) > 127, points / 2 - 0.25
+
+
+def under_specks(trap, rng):
+    passed = specks(trap.mask, trap.head_end == "left", PIXEL_UM, rng)
+    return replace(trap, light=trap.light * passed, empty=trap.empty * passed)
 
 
 def film_field(traps, gaits, step_um, rng):
@@ -74,12 +80,17 @@ def accuracy_rows(title, speeds):
 
 
 def measure(seed=2027) -> list[Row]:
+    return [row for specked in (False, True) for row in scene_rows(seed, specked)]
+
+
+def scene_rows(seed, specked):
     segmenter, worms = load_model(None), photographs(kept_apart=True)
     rng, speeds, cpu_s = np.random.default_rng(seed), defaultdict(list), defaultdict(list)
     # A pressed worm cannot go sideways.
     for pressed, gaits in enumerate((GAITS, GAITS[:2])):
         for first in range(0, len(worms), TRAPS_PER_FIELD):
             traps = [in_trap(worm, pressed) for worm in worms[first : first + TRAPS_PER_FIELD]]
+            traps = [under_specks(trap, rng) if specked else trap for trap in traps]
             outlines = [outline(segmenter, trap) for trap in traps]
             for step_um in STEPS_UM:
                 films = film_field(
@@ -91,7 +102,8 @@ def measure(seed=2027) -> list[Row]:
                     cpu_s[name].append(taken_s)
     rows = []
     for name in PROTOCOLS:
-        rows += accuracy_rows(f"Motility from {name}", speeds[name])
+        title = f"Motility from {name}" + (", two specks on the head" if specked else "")
+        rows += accuracy_rows(title, speeds[name])
         rows.append(Row(f"Tracking a field of {name}", f"{np.median(cpu_s[name]):.2f} CPU-s"))
     return rows
 

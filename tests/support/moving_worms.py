@@ -28,6 +28,21 @@ def _displacement_px(gait, along):
     }[gait]
 
 
+def specks(mask, head_left, pixel_um, rng):
+    """The light that passes two grainy specks, 10 to 50 µm long, over the worm's first 190 µm."""
+    columns, darkness = np.flatnonzero(mask.any(axis=0)), np.zeros(mask.shape, np.float32)
+    for _ in range(2):
+        back_px = round(rng.uniform(17, 190) / pixel_um)
+        x = int(columns[0] + back_px if head_left else columns[-1] - back_px)
+        y = round(np.flatnonzero(mask[:, x]).mean() + rng.uniform(-13, 13) / pixel_um)
+        radii = np.rint(rng.uniform((7, 4), (25, 15)) / pixel_um).astype(int).tolist()
+        cv2.ellipse(
+            darkness, (x, y), radii, rng.uniform(-30, 30), 0, 360, rng.uniform(0.1, 0.3), -1
+        )
+    grain = cv2.GaussianBlur(rng.standard_normal(mask.shape, np.float32), (0, 0), 1.7 / pixel_um)
+    return 1 - cv2.GaussianBlur(darkness * (1 + 2 * grain), (0, 0), 1 / pixel_um)
+
+
 def film(light, empty, mask, head_left, pixel_um, gait, step_um, seed=0, drift_um=(0.0, 0.0)):
     """`light` shows the worm in the trap, and `empty` the trap alone.
 

@@ -17,7 +17,7 @@ from analysis.measurement.pictures import FieldPictures
 from analysis.measurement.prediction import Finding
 from analysis.measurement.trap import MeasuredTrap, TrapRecord
 from tests.support.measured_run import CONTROL, DOSED, EMPTY_TRAP, scenes
-from tests.support.moving_worms import film
+from tests.support.moving_worms import film, specks
 from tests.support.runs import CHIP, create_run, land_field
 
 PIXEL_UM, KEY = 0.85, FieldKey("A1", 0)
@@ -68,6 +68,16 @@ def test_motility_is_the_speed_against_the_trap(tmp_path, gait, step_um, interva
     true = np.array([made.body_um_per_s, made.head_um_per_s]) / interval_s
     assert found == pytest.approx(true, rel=0.15, abs=0.2)
     assert record.measures["moving"] == ("moved" in record.flags) == (step_um > 0)
+
+
+@pytest.mark.parametrize("step_um", [0, 5, 15, 50])
+def test_specks_that_stay_put_do_not_hold_a_pale_head_back(tmp_path, step_um):
+    worm, light, empty, mask = drawn()
+    head_left = worm.x_um[0] < worm.x_um[-1]
+    passed = specks(mask, head_left, PIXEL_UM, np.random.default_rng(2))
+    made = film(light * passed, empty * passed, mask, head_left, PIXEL_UM, "stretch", step_um)
+    found = measured(tmp_path, made.frames, mask).measures["head_motility_um_per_s"]
+    assert found == pytest.approx(made.head_um_per_s, rel=0.15)
 
 
 def test_a_worm_that_has_gone_has_no_speed(tmp_path):

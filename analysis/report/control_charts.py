@@ -1,7 +1,7 @@
 """Builds a rig's control charts from its chips, and judges a chip by them."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from datetime import datetime
 from statistics import median
 from typing import Self
@@ -23,6 +23,7 @@ class ChipControls(StrictModel):
     run_id: str
     name: str
     rig: str
+    imported: bool
     imaged_at: datetime | None
     batch: str | None
     passed: bool
@@ -34,11 +35,28 @@ class ChipControls(StrictModel):
             run_id=chip.run_id,
             name=chip.name,
             rig=chip.rig,
+            imported=chip.imported,
             imaged_at=chip.imaged_at,
             batch=chip.culture.batch and name_key(chip.culture.batch),
             passed=not chip.acceptance.failed,
             values=chip.acceptance.controls,
         )
+
+
+def each_chip_once(chips: Sequence[ChipControls], preferred: Collection[str]) -> list[ChipControls]:
+    """Drops the imports that repeat another run, whose rig and moment of imaging they keep.
+
+    Of the runs of one chip, that in `preferred` is kept, or else the original.
+    """
+    repeated = {(chip.rig, chip.imaged_at) for chip in chips if chip.imported}
+    kept: dict[object, str] = {}
+    for chip in sorted(
+        chips, key=lambda c: (not c.values, c.run_id not in preferred, c.imported, c.run_id)
+    ):
+        imaging = (chip.rig, chip.imaged_at)
+        kept.setdefault(imaging if imaging in repeated else chip.run_id, chip.run_id)
+    run_ids = set(kept.values())
+    return [chip for chip in chips if chip.run_id in run_ids]
 
 
 def control_charts(chips: Sequence[ChipControls]) -> list[ControlChart]:

@@ -1,6 +1,7 @@
 """Refuses sets of chips whose measurements cannot be pooled, and names the chip at fault."""
 
 from collections.abc import Sequence
+from datetime import datetime
 
 from acquisition.base.errors import InputError
 from analysis.report.chips import ChipSummary, ChipWells
@@ -11,6 +12,7 @@ def check_poolable(chips: Sequence[ChipWells]) -> None:
         raise InputError("no_runs", "A study needs at least one run.")
     first, seen = chips[0].summary, set()
     versions: dict[str, tuple[ChipSummary, int]] = {}
+    imagings: dict[tuple[str, datetime], ChipSummary] = {}
     for chip in chips:
         own = chip.summary
         if own.run_id in seen:
@@ -18,6 +20,14 @@ def check_poolable(chips: Sequence[ChipWells]) -> None:
                 "repeated_run", f"The chip {_named(own)} is given twice.", "Give each chip once."
             )
         seen.add(own.run_id)
+        # An import of an export has a new id, but keeps the rig and the moment of its imaging.
+        twin = imagings.setdefault((own.rig, own.imaged_at), own) if own.imaged_at else own
+        if twin is not own and (own.imported or twin.imported):
+            raise InputError(
+                "repeated_run",
+                f"{_named(twin)} and {_named(own)} are the same chip, exported and imported again.",
+                "Leave one of them out.",
+            )
         if own.model is None or first.model is None:
             raise InputError(
                 "not_analyzed",

@@ -2,6 +2,7 @@
 
 import logging
 import os
+from collections.abc import Collection
 from contextlib import suppress
 from datetime import date
 from pathlib import Path
@@ -18,7 +19,7 @@ from acquisition.store import events as ev
 from acquisition.store.journal import JOURNAL_NAME
 from acquisition.store.run_folder import find_run_dir
 from analysis.report.chips import ChipData, ChipSummary, ChipWells, read_chip
-from analysis.report.control_charts import ChipControls, control_charts
+from analysis.report.control_charts import ChipControls, control_charts, each_chip_once
 from analysis.report.findings import statistics_software
 from analysis.results.run_results import RunResults
 from analysis.results.versions import AnalysisVersion
@@ -111,9 +112,12 @@ class ChipReader:
         return ChipWells(summary, stored.plate_map, wells)
 
     def control_charts(
-        self, rig: str | None = None, since: date | None = None
+        self, rig: str | None = None, since: date | None = None, preferred: Collection[str] = ()
     ) -> list[ControlChart]:
-        """Charts the completed runs of one rig, or those of each rig separately."""
+        """Charts the completed runs of one rig, or those of each rig separately.
+
+        A chip that was exported and imported again is charted once, as its run in `preferred`.
+        """
         self._catalog.rescan_if_changed()
         chips = []
         for run in self._catalog.summaries():
@@ -124,6 +128,7 @@ class ChipReader:
                 chips.append(self._controls(run.id))
             except NemascopeError as error:
                 log.warning("Left out of the control chart: %s", error, extra={"run": run.id})
+        chips = each_chip_once(chips, preferred)
         rigs = [rig] if rig else sorted({chip.rig for chip in chips})
         by_rig = ([chip for chip in chips if chip.rig == name] for name in rigs)
         return [chart for own in by_rig for chart in control_charts(own)]

@@ -141,7 +141,7 @@ class Calculator:
     def _history_checks(self, study: StudyRecord) -> dict[str, Check]:
         if not study.judge_by_history:
             return {}
-        return history_checks(self._chips.control_charts(), study.runs)
+        return history_checks(self._chips.control_charts(preferred=set(study.runs)), study.runs)
 
 
 def _judged(chips: Sequence[Chip], checks: dict[str, Check]) -> list[Chip]:

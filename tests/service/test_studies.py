@@ -178,3 +178,22 @@ def test_a_study_of_format_1_opens_whole(daemon, studies):
         assert served.content == file.read_bytes()
     assert studies.reopen(folder.name, "to follow its chips")["state"] == "draft"
     assert daemon.get(f"{path}/summary.json", revision=1)["format_version"] == 1
+
+
+def test_a_run_and_its_import_are_one_chip(daemon, studies, tmp_path):
+    [original] = screen_chips(daemon.data_dir, "Lindane", sizes=[1])
+    ids = [original]
+    for _ in range(2):  # the second is an import of the first import
+        source = daemon.data_dir / ids[-1]
+        copy = Path(output_of("import", source, "--data", tmp_path).splitlines()[-1])
+        shutil.copytree(source / "analysis", copy / "analysis", dirs_exist_ok=True)
+        ids.append(shutil.move(copy, daemon.data_dir / copy.name).name)
+
+    [chart] = daemon.get("/control-charts", rig="Lindane rig")
+    assert [point["run_id"] for point in chart["points"]] == [original]
+    for pair in (ids[:2], ids[1:], ids[::-2]):
+        with pytest.raises(nemascope.NemascopeError, match="are the same chip"):
+            studies.create("twice", pair)
+    study = studies.create("once", ids[2:], judge_by_history=True)["id"]
+    [chip] = daemon.get(f"/studies/{study}/summary.json")["chips"]
+    assert chip["acceptance"]["checks"][-1]["detail"] == "Too few batches came before."

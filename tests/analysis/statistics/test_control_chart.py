@@ -56,7 +56,9 @@ def test_a_chip_inside_the_fixed_limits_can_fail_by_its_rigs_history():
             ControlValue(control="Cd", measure="worms", value=-90 + n % 3, unit="%"),
         ]
         about = {"run_id": str(n), "name": str(n), "rig": "r", "batch": None, "passed": True}
-        return ChipControls(**about, imaged_at=START + timedelta(days=n), values=values)
+        return ChipControls(
+            **about, imported=False, imaged_at=START + timedelta(days=n), values=values
+        )
 
     lengths_um = [1120, 1135, 1110, 1128, 1115, 1124, 950]
     charts = control_charts([controls(*each) for each in enumerate(lengths_um)])

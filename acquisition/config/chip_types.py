@@ -4,7 +4,7 @@ from pathlib import Path
 
 from acquisition.base.errors import InputError
 from acquisition.config.chip import Chip
-from acquisition.config.files import find_named, read_toml
+from acquisition.config.files import find_named, name_of, read_toml
 from acquisition.config.rig import Rig
 
 
@@ -13,7 +13,20 @@ def read_chip(rig: Rig, name: str | None = None, state_folder: Path | None = Non
 
     A chip that was measured, in `state_folder`, comes before a file of the same name.
     """
-    return read_toml(find_named("chips", name or rig.chip, rig.folder, state_folder), Chip)
+    return read_chip_type(find_named("chips", name or rig.chip, rig.folder, state_folder))
+
+
+def read_chip_type(path: Path) -> Chip:
+    """Reads a rig's chip file, and refuses one whose `name` is not its own, as in a copy."""
+    chip, own_name = read_toml(path, Chip), name_of(path)
+    if chip.name.lower() != own_name.lower():
+        raise InputError(
+            "bad_settings",
+            f'{path} has name = "{chip.name}", so it would use the calibration and the trap '
+            "heights of that chip type.",
+            f'Set name = "{own_name}" in it.',
+        )
+    return chip
 
 
 def resolve_chip(rig: Rig, name: str | None, state_folder: Path | None = None) -> Chip:

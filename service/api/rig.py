@@ -14,7 +14,8 @@ from acquisition.base.problems import Problem
 from acquisition.base.strict import StrictModel
 from acquisition.config.channels import Channel, channel_color, channel_label
 from acquisition.config.chip import Chip
-from acquisition.config.files import Kind, Model, named_files, read_toml
+from acquisition.config.chip_types import read_chip_type
+from acquisition.config.files import Kind, Model, named_files
 from acquisition.config.protocol import Protocol
 from acquisition.config.protocol_files import read_protocol
 from acquisition.config.request import ShortText
@@ -98,7 +99,7 @@ def get_rig(daemon: TheDaemon) -> RigInfo:
         name=rig.name,
         simulated=rig.simulated,
         default_chip=rig.chip,
-        chips=offered("chips", lambda path: read_toml(path, Chip)),
+        chips=offered("chips", read_chip_type),
         channels=[
             ChannelInfo(
                 name=name,

@@ -78,6 +78,15 @@ def test_a_measured_chip_wins_over_the_labs_file_in_any_letter_case(tmp_path):
     assert (plan.chip.well_pitch_um, codes(plan.warnings)) == (8500, ["chip_file_unused"])
 
 
+def test_a_copied_chip_file_that_keeps_the_old_name_is_refused(tmp_path):
+    (tmp_path / "chips").mkdir()
+    (tmp_path / "chips" / "wide.toml").write_bytes(
+        find_named("chips", "vivochip-24x-4l").read_bytes()
+    )
+    [problem] = check(tmp_path, changed_rig(folder=tmp_path, chip="wide")).problems
+    assert 'Set name = "wide"' in problem.remedy
+
+
 @pytest.mark.parametrize("leaves_mount_point", [False, True])
 def test_a_data_disk_that_has_gone_is_named(bench, tmp_path_factory, leaves_mount_point):
     bench.data_dir.rename(tmp_path_factory.mktemp("away") / "disk")

@@ -45,6 +45,8 @@ def test_a_leak_is_one_banner_on_a_phone_and_is_still_shown_after_a_restart(brow
         banner = page.locator(".notice", has_text="The pressure is")
         expect(banner).to_have_count(1)
         expect(banner).to_contain_text("Check the gasket's seal")
+        for shown in (banner, card(page, "Faults")):
+            expect(shown).to_contain_text(re.compile("Code: (leak|pressure_low|hold_lost)"))
         assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]
 
         daemon.kill("rig")

@@ -1,6 +1,7 @@
 """The other pages, and what holds on all of them."""
 
 import csv
+import re
 
 from playwright.sync_api import expect
 
@@ -53,7 +54,7 @@ def test_a_bad_plate_map_never_leaves_the_one_before_in_force(page):
     expect(page.locator("[data-well=B2]")).to_contain_text("3 µM")
 
     upload(page, "bad.csv", "well,compound,dose,unit\nZ9,MeHg,3,µM\n")
-    expect(page.get_by_role("alert")).to_contain_text("Z9")
+    expect(page.get_by_role("alert")).to_contain_text(re.compile("Z9.*Code: "))
     expect(page.locator("[data-well=B2]")).to_have_text("B2")
     preflight = card(page, "Preflight")
     expect(preflight).to_contain_text("The plate map could not be read")

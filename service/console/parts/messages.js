@@ -8,9 +8,16 @@ const BACK_AGAIN = "The daemon is answering again. Check whether your last actio
 const withCommands = (text) =>
   text.split(/`(nemascope [^`]*)`/).map((part, index) => (index % 2 ? h("code", part) : part));
 
-/** `problem` has a message and perhaps a remedy, as the API's faults and errors do. */
-export function notice(tone, { message, remedy }, ...more) {
-  const text = h("div", h("strong", message), remedy && h("p", withCommands(remedy)));
+/** Shows the code under which the manual lists a fault. */
+export const faultCode = (code) => code && h("small", "Code: ", h("code", code));
+
+/** `problem` has a message and perhaps a remedy and a code, as the API's faults and errors do. */
+export function notice(tone, { message, remedy, code }, ...more) {
+  const text = h("div", [
+    h("strong", message),
+    remedy && h("p", withCommands(remedy)),
+    tone === "bad" && faultCode(code),
+  ]);
   return h("div.notice", { class: tone, role: tone === "bad" ? "alert" : "note" }, text, more);
 }
 

@@ -74,8 +74,8 @@ export function preflightCard(scope, toRequest, change, start, isMapRefused) {
     const to = question();
     const request = JSON.parse(to);
     const plan = request.wells.length
-      ? await post("/runs/preflight", request).catch(({ message, remedy }) => ({
-          problems: [{ message, remedy }],
+      ? await post("/runs/preflight", request).catch(({ message, remedy, code }) => ({
+          problems: [{ message, remedy, code }],
         }))
       : { problems: [NO_WELLS] };
     answer = { plan, to };

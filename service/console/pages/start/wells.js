@@ -15,9 +15,9 @@ export function wellsCard(draft, rig, change) {
       const entries = await readPlateMap(file, draft.chip);
       const wells = entries.map((entry) => entry.well);
       change({ plate_map: entries, file: file.name, wells, refusal: null });
-    } catch ({ message, remedy }) {
+    } catch ({ message, remedy, code }) {
       // An earlier file's doses must not pass for this one's.
-      change({ plate_map: null, file: file.name, refusal: { message, remedy } });
+      change({ plate_map: null, file: file.name, refusal: { message, remedy, code } });
     }
   }
 

@@ -3,7 +3,7 @@
 import { h } from "../../core/dom.js";
 import { clock, fieldName } from "../../core/words.js";
 import { card } from "../../parts/controls.js";
-import { notice } from "../../parts/messages.js";
+import { faultCode, notice } from "../../parts/messages.js";
 import { rig } from "../../parts/status_bar.js";
 
 const SAME_INCIDENT_MS = 30_000;
@@ -40,6 +40,7 @@ function line(incident) {
       first.well && h("b", `${fieldName(first)}: `),
       [first.message, holdLost && ` ${holdLost.message}`, repeats],
       h("small", incident.find(({ remedy }) => remedy)?.remedy),
+      faultCode(first.code),
     ]),
   ]);
 }

@@ -6,6 +6,7 @@ file's comment is the SHA-256 of the bytes before it, which covers the zip's own
 
 import io
 import zipfile
+from collections.abc import Collection
 from dataclasses import dataclass
 from hashlib import sha256
 from pathlib import Path
@@ -68,8 +69,11 @@ def zipped(folder: Path) -> bytes:
     return content + sha256(content).hexdigest().encode()
 
 
-def check_package(path: Path) -> PackageCheck:
-    """Checks a zip file, or the folder that it was unpacked into, against its manifest."""
+def check_package(path: Path, only: Collection[str] | None = None) -> PackageCheck:
+    """Checks a zip file, or the folder that it was unpacked into, against its manifest.
+
+    With `only`, it checks just the files of those names, and not how they were packed.
+    """
     files = StudyFiles(path)
     try:
         names, content = files.names(), files.read(MANIFEST_NAME)
@@ -78,18 +82,22 @@ def check_package(path: Path) -> PackageCheck:
         return PackageCheck(None, None, [error.message])
     except (ValueError, KeyError, TypeError):
         return PackageCheck(None, None, [f"{MANIFEST_NAME} does not match its own checksum."])
+    wanted = {*names, *manifest.sha256} if only is None else set(only)
     problems = [
         f"{name} {problem}."
         for name, digest in manifest.sha256.items()
-        if (problem := _problem(files, name, digest) if name in names else "is missing")
+        if name in wanted
+        and (problem := _problem(files, name, digest) if name in names else "is missing")
     ]
     problems += [
         f"{name} is not part of the package."
         for name in names
-        if name not in (*manifest.sha256, MANIFEST_NAME)
+        if name in wanted
+        and name not in (*manifest.sha256, MANIFEST_NAME)
         and not name.endswith(_LEFT_BY_FILE_MANAGERS)
     ]
-    if path.is_file() and not problems and not _meets_its_comment(path.read_bytes()):
+    checks_packing = only is None and path.is_file() and not problems
+    if checks_packing and not _meets_its_comment(path.read_bytes()):
         problems.append(
             f"{path.name} is not the zip file that was written at approval, though the files in "
             "it are intact. If it was packed again, verify it unpacked."

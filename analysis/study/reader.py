@@ -5,13 +5,14 @@ from pathlib import Path
 
 import pandas as pd
 
-from acquisition.base.errors import NotFoundError
+from acquisition.base.errors import NotFoundError, StoreError
 from analysis.report.findings import Summary
 from analysis.report.study_tables import StudySettings, study_tables
 from analysis.report.tables import report_tables
 from analysis.report.writing import find_study
-from analysis.results.study_names import SETTINGS_NAME
+from analysis.results.study_names import MANIFEST_NAME, SETTINGS_NAME
 from analysis.study.files import StudyFiles
+from analysis.study.package import check_package
 from analysis.study.tables import read_table
 
 _TABLES = ("traps", "wells", "compounds", "estimates", "ranking", "audit", "benchmark_doses")
@@ -69,5 +70,18 @@ def _open_written(files: StudyFiles) -> Study:
     of_wells = {heading for chip in chips for well in chip.plate_map for heading in well.details}
     of_compounds = {heading for each in summary.compounds for heading in each.details}
     details = {"wells.csv": of_wells, "compounds.csv": of_compounds, "estimates.csv": of_compounds}
-    names = {f"{table}.csv" for table in _TABLES}.intersection(files.names())
-    return Study(summary, {n: read_table(n, files.read(n), details.get(n, ())) for n in names})
+    wanted, present = {f"{table}.csv" for table in _TABLES}, set(files.names())
+    tables = {n: read_table(n, files.read(n), details.get(n, ())) for n in wanted & present}
+    if MANIFEST_NAME in present or (summary.study and summary.study.approval):
+        _require_as_approved(files.path, {"summary.json", SETTINGS_NAME, *wanted})
+    return Study(summary, tables)
+
+
+def _require_as_approved(path: Path, names: set[str]) -> None:
+    """Checks the files that were read, so that a notebook may be saved beside them."""
+    if problems := check_package(path, only=names).problems:
+        raise StoreError(
+            "record_damaged",
+            f"{path} is not the study that was approved. {' '.join(problems)}",
+            "Download or unpack its package again.",
+        )

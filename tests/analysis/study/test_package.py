@@ -1,3 +1,4 @@
+import json
 import shutil
 import zipfile
 
@@ -102,4 +103,27 @@ def test_a_written_study_opens_with_the_same_text_as_its_runs(tmp_path):
 def test_opening_a_study_names_its_damaged_file(folder, name, content):
     (folder / name).write_bytes(content)
     with pytest.raises(StoreError, match=f"{name}.* cannot be read"):
+        nemascope.open_study(folder)
+
+
+def test_an_approved_study_opens_only_with_the_tables_that_were_approved(folder, tmp_path):
+    (folder / "my notebook.ipynb").write_text("{}")
+    assert len(nemascope.open_study(folder).wells()) == 16
+    wells = folder / "wells.csv"
+    wells.write_bytes(wells.read_bytes().replace(b"A3", b"A9"))
+    (package := tmp_path / "study.zip").write_bytes(zipped(folder))
+    for source in (folder, package):
+        with pytest.raises(StoreError, match=r"wells\.csv has been changed"):
+            nemascope.open_study(source)
+    wells.unlink()
+    with pytest.raises(StoreError, match=r"wells\.csv is missing"):
+        nemascope.open_study(folder)
+
+
+def test_an_approved_study_does_not_open_without_its_manifest(folder):
+    summary = json.loads((folder / "summary.json").read_bytes())
+    summary["study"]["approval"] = json.loads((folder / "manifest.json").read_bytes())["approval"]
+    (folder / "summary.json").write_text(json.dumps(summary))
+    (folder / "manifest.json").unlink()
+    with pytest.raises(StoreError, match=r"manifest\.json"):
         nemascope.open_study(folder)

@@ -2,6 +2,7 @@
 
 from contextlib import closing
 from enum import StrEnum
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
     from acquisition.run.controller import RunController
 
 Position = tuple[float, float, float] | None
+VIEW_FILE = "view.png"
 
 
 class Direction(StrEnum):
@@ -78,14 +80,13 @@ def calibrate(
         raise InputError("bad_option", f"{describe_problems(error)}.", "Correct that.") from None
 
     with sole_use_of(settings, data), closing(open_controller(settings, data)) as controller:
-        _show(
-            controller, a1, "Is A1's fiducial near the middle of the picture, and about in focus?"
-        )
+        view = state_folder(data) / VIEW_FILE
+        _show(controller, a1, view, "Is A1's fiducial near the middle, and about in focus?")
         typer.echo(controller.set_up(steps.Teach("a1")))
         if a1_traps:
             controller.set_up(steps.MoveTo(a1_traps))
             controller.set_up(steps.Teach("a1_traps"))
-        _show(controller, last_well, "Does the picture show the last well's traps, about in focus?")
+        _show(controller, last_well, view, "Does it show the last well's traps, about in focus?")
         typer.echo("Measuring takes a few minutes. The stage will visit every well.")
         draft = controller.set_up(steps.Measure(request))
         for heading, sentence in describe(draft).items():
@@ -102,13 +103,23 @@ def calibrate(
     typer.echo(f"The calibration is stored, for runs on the chip {draft.chip_type}.")
 
 
-def _show(controller: "RunController", position_um: Position, question: str) -> None:
-    from acquisition.run.setup_steps import MoveTo
+def _show(controller: "RunController", position_um: Position, view: Path, question: str) -> None:
+    """Goes to the position, or else saves pictures until the person has moved the stage there."""
+    import cv2
 
-    if position_um is None:
-        typer.confirm(question, default=True, abort=True)
-    else:
+    from acquisition.base.durable import storing, write_file
+    from acquisition.run.setup_steps import MoveTo, TakePicture
+
+    if position_um is not None:
         controller.set_up(MoveTo(position_um))
+        return
+    while True:
+        picture = controller.set_up(TakePicture())
+        with storing(view):
+            write_file(view, cv2.imencode(".png", picture)[1].tobytes())
+        typer.echo(f"The camera's picture is in {view}. Move the stage, and answer n for another.")
+        if typer.confirm(question, default=False):
+            return
 
 
 def _accept(

@@ -1,5 +1,6 @@
 """`nemascope calibrate`, with a person at the keyboard and without one."""
 
+import cv2
 import pytest
 
 from acquisition.base.errors import InputError
@@ -32,8 +33,10 @@ def test_it_asks_for_what_no_picture_shows_and_asks_again_after_a_slip(tmp_path)
     with open_bench(tmp_path, rig) as bench:  # the person has moved the stage to A1
         bench.controller.set_up(MoveTo(a1_um))
     result, store = calibrate(
-        rig, tmp_path, "--last-well", *last_um, typed="2\n3\ny\ny\n80\nhigh\n80 µm; 40.5\n"
+        rig, tmp_path, "--last-well", *last_um, typed="2\n3\nn\ny\ny\n80\nhigh\n80 µm; 40.5\n"
     )
+    assert result.output.count("view.png") == 2
+    assert cv2.imread(str(state_folder(tmp_path) / "view.png")).std() > 0
     assert "2 section(s)" in result.output
     assert "not a list of trap heights" in result.output
     assert store.chip().trap.heights_um == (80, 40.5)

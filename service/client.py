@@ -91,6 +91,12 @@ class Client:
                 "It may still be working on this. Check whether it was done before you repeat it.",
             ) from error
         except (httpx.TransportError, ValueError, KeyError, TypeError) as error:
+            if "CERTIFICATE_VERIFY_FAILED" in str(error):  # httpx has no exception of its own
+                raise DaemonUnreachableError(
+                    "unreachable",
+                    f"The certificate of {self.url} is not trusted ({error}).",
+                    "Use an address that it names, and set SSL_CERT_FILE if it is your own.",
+                ) from error
             raise DaemonUnreachableError(
                 "unreachable",
                 f"No nemascope daemon answers at {self.url} ({error}).",

@@ -60,7 +60,8 @@ async def authorize(
         raise UnauthenticatedError(
             "token_needed",
             "This token is not known." if token else "This daemon needs a token.",
-            "Make one with `nemascope token create` on the daemon's computer.",
+            "Make one with `nemascope token create` on the daemon's computer. The commands read "
+            "it from NEMASCOPE_TOKEN.",
         )
     caller = Caller(holder.role, token, holder.name, person)
     if request.method not in ("GET", "HEAD") and path not in _OPEN_TO_VIEWERS:

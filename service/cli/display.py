@@ -94,8 +94,8 @@ def print_status(run: Json, pressure: Json | None = None) -> None:
         lines.append(f"Not analysed: {field['well']}-{field['field']}: {field['error']}")
     if run["report_error"]:
         lines.append(f"No report: {run['report_error']}")
-    if run["actions"]:
-        lines.append(f"Actions:  {', '.join(run['actions'])}")
+    if commands := [action for action in run["actions"] if action != "load"]:  # it has no command
+        lines.append(f"Actions:  {', '.join(commands)}")
     say("\n".join(lines))
 
 

@@ -31,7 +31,7 @@ def test_operators_take_turns_over_tls_behind_a_reverse_proxy(browser, daemon, r
         expect(page).to_have_url(f"{proxy.url}runs/{run_id}/report?analysis=1")
         expect(page.locator("body")).to_contain_text("Simulated run")
         [cookie] = page.context.cookies()
-        assert (cookie["secure"], cookie["httpOnly"]) == (True, True)
+        assert (cookie["secure"], cookie["httpOnly"], cookie["path"]) == (True, True, "/rig1/")
 
         page.goto("./#/open/runs%2F..%2Frig%2Fpicture")
         expect(page.locator("main")).to_contain_text("does not lead to a report")

@@ -2,16 +2,18 @@
 
 import shutil
 import ssl
+from contextlib import closing
 
 import httpx
 import pytest
 from typer.testing import CliRunner
 
-from acquisition.base.errors import InputError
+from acquisition.base.errors import InputError, NemascopeError
 from acquisition.config.rig import load_rig
 from acquisition.store.journal import Journal
 from service.api.guard import MAX_BODY_BYTES
 from service.cli.main import app
+from service.client import Client
 from service.settings import ServerSettings
 from tests.support.daemon import DaemonProcess, eventually, problem, write_rig
 from tests.support.proxy import self_signed_certificate
@@ -128,6 +130,14 @@ def test_every_route_but_health_needs_a_token(locked, daemon):
                 assert problem(response, 401)["code"] == "token_needed"
     with pytest.raises(httpx.TransportError):
         locked.http.get(locked.url.replace("https", "http") + "/health")
+
+
+def test_a_certificate_that_is_not_trusted_is_not_taken_for_a_stopped_daemon(locked):
+    with (
+        closing(Client(locked.url)) as client,
+        pytest.raises(NemascopeError, match="SSL_CERT_FILE"),
+    ):
+        client.get("/health")
 
 
 def test_viewers_look_and_operators_act_on_the_record(locked):

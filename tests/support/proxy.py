@@ -28,6 +28,7 @@ http {
             proxy_pass %(upstream)s/;
             proxy_set_header Host $http_host;
             proxy_set_header X-Forwarded-Proto $scheme;
+            proxy_cookie_path / /rig1/;
             client_max_body_size 64m;
         }
     }

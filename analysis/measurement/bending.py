@@ -26,6 +26,8 @@ _PIXELS_PER_FREE_VALUE = 10
 """Neighbouring pixels of a blurred picture share their noise."""
 _DOUBT_POWER = 4
 """How fast a pixel loses its weight where staying put matches it better than the pose does."""
+_CLEAR_LEAD = 0.04
+"""The pose must match the whole body this much better than staying put, on a scale of -1 to 1."""
 _LEAST_VARIANCE = 1e-5
 
 
@@ -85,9 +87,15 @@ class Body:
         return np.asarray(np.sqrt(2 * _PIXELS_PER_FREE_VALUE / self._sum_near_joints(self.inside)))
 
     def _travels_with_body(self, error: Picture, error_if_still: Picture) -> Picture:
-        """Returns weights near 0 on specks that show through the body and would hold it back."""
+        """Returns weights near 0 on specks that show through the body and would hold it back.
+
+        Unless the body itself moves, every pixel counts, or a passing speck would carry it along.
+        """
         moved, still = (cv2.blur(each**2, (3, 3)) for each in (error, error_if_still))
         usual = np.median(moved[self.inside > 0]) + _LEAST_VARIANCE
+        lead = np.average((still - moved) / (still + moved + 2 * usual), weights=self.inside)
+        if lead < _CLEAR_LEAD:
+            return self.inside
         return np.asarray(np.minimum((still + usual) / (moved + usual), 1) ** _DOUBT_POWER)
 
     def _sum_near_joints(self, strip: Picture) -> NDArray[Any]:

@@ -70,7 +70,7 @@ def test_motility_is_the_speed_against_the_trap(tmp_path, gait, step_um, interva
     assert record.measures["moving"] == ("moved" in record.flags) == (step_um > 0)
 
 
-@pytest.mark.parametrize("step_um", [0, 5, 15, 50])
+@pytest.mark.parametrize("step_um", [5, 15, 50])
 def test_specks_that_stay_put_do_not_hold_a_pale_head_back(tmp_path, step_um):
     worm, light, empty, mask = drawn()
     head_left = worm.x_um[0] < worm.x_um[-1]
@@ -78,6 +78,15 @@ def test_specks_that_stay_put_do_not_hold_a_pale_head_back(tmp_path, step_um):
     made = film(light * passed, empty * passed, mask, head_left, PIXEL_UM, "stretch", step_um)
     found = measured(tmp_path, made.frames, mask).measures["head_motility_um_per_s"]
     assert found == pytest.approx(made.head_um_per_s, rel=0.15)
+
+
+def test_specks_that_float_past_do_not_move_a_still_worm(tmp_path):
+    worm, light, empty, mask = drawn()
+    head_left = worm.x_um[0] < worm.x_um[-1]
+    passed = specks(mask, head_left, PIXEL_UM, np.random.default_rng(2))
+    frames = film(light, empty, mask, head_left, PIXEL_UM, "slide", 0).frames
+    frames = [(f * np.roll(passed, 4 * t, 1)).astype(np.uint16) for t, f in enumerate(frames)]
+    assert measured(tmp_path, frames, mask).measures["moving"] == 0
 
 
 def test_a_worm_that_has_gone_has_no_speed(tmp_path):

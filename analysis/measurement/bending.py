@@ -95,7 +95,7 @@ class Body:
         usual = np.median(moved[self.inside > 0]) + _LEAST_VARIANCE
         lead = np.average((still - moved) / (still + moved + 2 * usual), weights=self.inside)
         if lead < _CLEAR_LEAD:
-            return self.inside
+            return np.asarray(self.inside)
         return np.asarray(np.minimum((still + usual) / (moved + usual), 1) ** _DOUBT_POWER)
 
     def _sum_near_joints(self, strip: Picture) -> NDArray[Any]:

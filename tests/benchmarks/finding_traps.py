@@ -9,9 +9,8 @@ from pathlib import Path
 
 import numpy as np
 
-from acquisition.simulator.specimen import load_worm_photographs
-from tests.benchmarks.network_real_worms import BBBC010
 from tests.benchmarks.table import Row, print_rows
+from tests.support import close_ups
 from tests.support.foreign_fields import (
     WALLS,
     draw_foreign_field,
@@ -27,9 +26,9 @@ _PIXEL_UM = 0.425
 
 
 def measure(count=FIELDS) -> list[Row]:
-    if not (folder := BBBC010.with_name("worme")).is_dir():
-        return [Row("Finding traps", f"not run: {folder} is absent")]
-    photographs = load_worm_photographs(folder, 1.17)
+    if not close_ups.FOLDER.is_dir():
+        return [Row("Finding traps", f"not run: {close_ups.FOLDER} is absent")]
+    photographs = close_ups.photographs(kept_apart=True)
     errors = {walls: [] for walls in WALLS}
     missed = invented = 0
     for first in range(0, count, _FIELDS_AT_ONCE):

@@ -19,10 +19,10 @@ from service.client import is_at_rest
 from tests.benchmarks.table import Row, print_rows
 from tests.benchmarks.timing import calibrate_s
 from tests.support import first_day
+from tests.support.close_ups import copy_photographs, photographs
 from tests.support.daemon import DaemonProcess, eventually, write_rig
 from tests.support.truth import true_worms
 
-_PHOTOGRAPHS = Path(__file__).parents[3] / "shared" / "reference" / "worms" / "worme"
 _RIG = """
 disk_must_hold_run = false
 simulator = {{ unfamiliar = {seed}, clock = "virtual", chip.worm_photographs = '{photographs}' }}
@@ -80,7 +80,8 @@ def _rows(run, data_dir):
 
 def measure(seed=9200) -> list[Row]:
     with tempfile.TemporaryDirectory() as folder:
-        rig_file = write_rig(folder, _RIG.format(seed=seed, photographs=_PHOTOGRAPHS), base="sim")
+        worms = copy_photographs(photographs(kept_apart=True), Path(folder) / "worms")
+        rig_file = write_rig(folder, _RIG.format(seed=seed, photographs=worms), base="sim")
         calibrate_s(rig_file, Path(folder) / "data")
         chip = first_day.chip_on_stage(rig_file).chip
         request = {"name": "real worms", "chip": "lab-chip", "a1_confirmed": True}

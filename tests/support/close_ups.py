@@ -1,5 +1,6 @@
 """The real worms of the WorMe collection, straightened and laid between the walls of a trap."""
 
+import shutil
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -39,10 +40,19 @@ class CloseUp:
 
 
 def photographs(folder=FOLDER, kept_apart=None):
-    """Those of every second picture were kept apart while the measurements were developed."""
+    """Those of every second picture were kept apart from training and from development."""
     worms = load_worm_photographs(folder, _PHOTOGRAPH_PIXEL_UM)
     apart = sorted({worm.picture_file for worm in worms})[1::2]
     return [worm for worm in worms if kept_apart in (None, worm.picture_file in apart)]
+
+
+def copy_photographs(worms, folder):
+    """Makes a folder of these worms alone, as the simulator and `train` read it."""
+    for worm in worms:
+        for file in (worm.picture_file, worm.mask_file):
+            (folder / file.parent.name).mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(file, folder / file.parent.name / file.name)
+    return folder
 
 
 def in_trap(photograph, pressed):

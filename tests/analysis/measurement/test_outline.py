@@ -79,8 +79,9 @@ def test_a_body_with_like_ends_has_no_clear_head():
 
 @pytest.mark.skipif(not close_ups.FOLDER.is_dir(), reason="the real close-ups are not here")
 def test_real_worms_with_pale_gonads_get_smooth_outlines_and_the_right_head():
-    segmenter, pale = Segmenter.load(device="cpu"), ("48h_987_01", "72h_1735_01")
-    for photograph in (each for each in close_ups.photographs() if each.mask_file.stem in pale):
+    segmenter, pale = Segmenter.load(device="cpu"), ("48h_981_01", "48h_989_03")
+    unseen = close_ups.photographs(kept_apart=True)
+    for photograph in (each for each in unseen if each.mask_file.stem in pale):
         trap = close_ups.in_trap(photograph, pressed=False)
         [answer] = segmenter.predict([np.stack([trap.counts()] * 3)], close_ups.PIXEL_UM)
         mask = find_body(answer.probability, "full", 1, close_ups.PIXEL_UM).mask

@@ -25,6 +25,8 @@ _TIP_SHARE = 0.33
 _INWARD_UM, _OUTWARD_UM = 1.1, 4.0
 """An edge that lies this far inside or outside the fit loses most of its weight."""
 _EDGE_REACH_UM = 3.0
+_SHARP_UM = 1.0
+"""Where a worm's edges are more blurred than this, the inward tolerance and the reach grow too."""
 _FINAL_SMOOTHING_UM = 3.0
 _STEEPEST = 0.6
 _ROUNDS = 12
@@ -33,11 +35,16 @@ _ROUNDS = 12
 def fit_outline(probability: NDArray[np.float32], rough: Mask, pixel_size_um: float) -> Mask:
     """Returns the fitted mask. `rough` is one worm along axis 1 that does not double back."""
     columns = bounding_box(rough)[1]
-    edges_px, clarity = _find_edges(probability[:, columns], rough[:, columns], pixel_size_um)
+    probability = probability[:, columns]
+    # Blurred edges scatter widely, and a fit that is too strict would follow the outermost.
+    slack = max(_edge_blur_um(probability, pixel_size_um) / _SHARP_UM, 1)
+    reach_px = max(1, round(slack * _EDGE_REACH_UM / pixel_size_um))
+    edges_px, clarity = _find_edges(probability, rough[:, columns], reach_px)
     edges_um, x_um = edges_px * pixel_size_um, np.arange(edges_px.shape[1]) * pixel_size_um
 
     knots_um = np.linspace(0, x_um[-1], max(round(x_um[-1] / _STEP_UM), 4) + 1)
-    fit_um, weights = _robust_fit(*(_resampled(v, x_um, knots_um) for v in (edges_um, clarity)))
+    at_knots = (_resampled(v, x_um, knots_um) for v in (edges_um, clarity))
+    fit_um, weights = _robust_fit(*at_knots, slack=slack)
     fit_um, weights = (_resampled(v, knots_um, x_um) for v in (fit_um, weights))
 
     # Where an edge agrees with the fit, its finer detail is kept.
@@ -51,8 +58,14 @@ def fit_outline(probability: NDArray[np.float32], rough: Mask, pixel_size_um: fl
     return mask
 
 
+def _edge_blur_um(probability: NDArray[np.float32], pixel_size_um: float) -> float:
+    """Returns the doubt across one edge in the median column, which a local flaw does not move."""
+    doubt_px = np.minimum(probability, 1 - probability).sum(axis=0)
+    return float(np.median(doubt_px)) * pixel_size_um / 2
+
+
 def _find_edges(
-    probability: NDArray[np.float32], rough: Mask, pixel_size_um: float
+    probability: NDArray[np.float32], rough: Mask, reach_px: int
 ) -> tuple[Curve, Curve]:
     """Returns the rows of the upper and lower edge in each column, and how clear-cut each is."""
     padded, columns = np.pad(probability, ((1, 1), (0, 0))), np.arange(rough.shape[1])
@@ -65,8 +78,7 @@ def _find_edges(
 
     to_half = (beyond(0) - 0.5) / np.maximum(beyond(0) - beyond(1), 1e-6)
     edges, seen = outermost + outward * to_half.clip(0, 1), rough.any(axis=0)
-    reach = max(1, round(_EDGE_REACH_UM / pixel_size_um))
-    clarity = (1 - 2 * beyond(reach + 1)).clip(0.1, 1) ** 2
+    clarity = (1 - 2 * beyond(reach_px + 1)).clip(0.1, 1) ** 2
     return _resampled(edges[:, seen], columns[seen], columns), clarity * seen
 
 
@@ -74,7 +86,7 @@ def _resampled(pair: Curve, given_at: NDArray[Any], wanted_at: NDArray[Any]) -> 
     return np.array([np.interp(wanted_at, given_at, values) for values in pair])
 
 
-def _robust_fit(edges_um: Curve, clarity: Curve) -> tuple[Curve, Curve]:
+def _robust_fit(edges_um: Curve, clarity: Curve, slack: float) -> tuple[Curve, Curve]:
     """Returns both edges, fitted by reweighted penalised least squares, and each point's weight.
 
     The unknowns alternate between the centre and the half width, so the equations are banded.
@@ -103,7 +115,7 @@ def _robust_fit(edges_um: Curve, clarity: Curve) -> tuple[Curve, Curve]:
         # A column cuts a slanting body over more than its width.
         slant = np.hypot(1, np.gradient(center, _STEP_UM).clip(-_STEEPEST, _STEEPEST))
         beyond_um = outward * (edges_um - fit_um)
-        tolerance_um = np.where(beyond_um > 0, _OUTWARD_UM, _INWARD_UM / trunk)
+        tolerance_um = np.where(beyond_um > 0, _OUTWARD_UM, slack * _INWARD_UM / trunk)
         agreement = 1 / (1 + (beyond_um / tolerance_um) ** 4)
     return fit_um, agreement
 

@@ -38,6 +38,19 @@ def test_a_sound_outline_is_left_as_it_is_and_its_head_is_found(seed, length_um,
     assert Midline(body.line).head_end == ("left" if worm.x_um[0] < worm.x_um[-1] else "right")
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_blurred_and_wavering_outline_is_not_widened(seed):
+    """A model that was fine-tuned on coarse labels answers like this."""
+    rng = np.random.default_rng(seed)
+    body = cover([lodge_worm(rng, CHIP.trap, 1000, 1, 900)]) > 0.5
+    depth_um = PIXEL_UM * (
+        ndimage.distance_transform_edt(body) - ndimage.distance_transform_edt(~body)
+    )
+    wavering = ndimage.gaussian_filter(rng.normal(size=body.shape), 8)
+    probability = 1 / (1 + np.exp(-(depth_um + 3 * wavering / wavering.std()) / 3))
+    assert found_in(probability).mask.sum() == pytest.approx((probability > 0.5).sum(), rel=0.02)
+
+
 def test_a_lost_gonad_is_drawn_in_debris_is_left_out_and_both_lower_the_confidence():
     truth = cover([lodge_worm(np.random.default_rng(1), CHIP.trap, 1000, 1, 900)])
     body, (rows, columns) = truth > 0.5, np.indices(truth.shape)

@@ -2,11 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 from pathlib import Path
-from threading import Lock
 from typing import Any, Self, TypeVar
 
 import numpy as np
@@ -65,8 +66,9 @@ class Segmenter:
         self.device = device
         # A CPU is fastest on one trap at a time, whose features stay in its cache.
         self.batch_size = _GPU_BATCH if self.uses_gpu and not self.needs_much_memory else 1
-        # Threads take turns on a GPU, whose memory then holds the features of only one batch.
-        self._turn = Lock() if self.uses_gpu else nullcontext()
+        # torch keeps cuDNN's plans for each thread apart, so one lasting thread drives the GPU.
+        # The GPU's memory then also holds the features of only one batch.
+        self._gpu_thread = ThreadPoolExecutor(1) if self.uses_gpu else None
         with self._reporting_gpu_errors():
             fastest = torch.bfloat16 if has_fast_bfloat16(device) else torch.float32
             self.precision = precision or fastest
@@ -157,8 +159,8 @@ class Segmenter:
     @torch.inference_mode()
     def _predict_batch(self, traps: list[_Trap], always_decode: bool) -> list[Prediction]:
         staged = [stage(trap.crop, self.device) for trap in traps]
-        with self._turn:
-            answers = self._run_network(staged, [trap.framing for trap in traps], always_decode)
+        run = partial(self._run_network, staged, [trap.framing for trap in traps], always_decode)
+        answers = self._gpu_thread.submit(run).result() if self._gpu_thread else run()
         # This copy is the batch's one wait for the device.
         rows = host_tensor(answers.shape, answers.dtype, self.device).copy_(answers).numpy()
         predictions = []
@@ -170,6 +172,7 @@ class Segmenter:
             predictions.append(Prediction(probability, name, float(shares.max())))
         return predictions
 
+    @torch.inference_mode()
     def _run_network(
         self, staged: list[Tensor], framings: list[Framing], always_decode: bool
     ) -> Tensor:

@@ -19,7 +19,7 @@ from analysis.training.batches import Batcher, Part
 from analysis.training.examples import Example
 from analysis.training.muon import Muon
 from analysis.training.recipe import Recipe
-from analysis.training.whole_batch import check_memory, map_as_one_batch
+from analysis.training.whole_batch import PartThreads, check_memory
 
 _CLASS_LOSS_WEIGHT = 0.1
 
@@ -58,6 +58,7 @@ class Trainer:
         self._precision = torch.bfloat16 if has_fast_bfloat16(device) else torch.float32
         independent = device.type == "cpu" and not network.architecture.batch_norm
         self._parts_at_once = torch.get_num_threads() if independent else 1
+        self._threads = PartThreads()
         self._batcher = Batcher(recipe, network.architecture, device, self._parts_at_once)
 
     @property
@@ -112,7 +113,9 @@ class Trainer:
             groups = [batch]
         self.network.zero_grad()
         total = torch.zeros((), device=self.device)
-        for loss, gradients in pool.map(differentiate, groups):
+        # A GPU is driven from this thread, whose cuDNN plans outlast the epoch's pool.
+        apply = pool.map if self._parts_at_once > 1 else map
+        for loss, gradients in apply(differentiate, groups):
             total += loss
             for weight, gradient in zip(weights, gradients, strict=True):
                 if gradient is not None:
@@ -131,10 +134,11 @@ class Trainer:
         self.steps += 1
 
     def _summed_loss(self, parts: list[Part]) -> Tensor:
-        encoded = map_as_one_batch(self._encode, parts)
+        as_one_batch = self._threads.map_as_one_batch
+        encoded = as_one_batch(self._encode, parts)
         outlined = [each for each in encoded if len(each.part.coverage)]
         losses = [each.class_loss for each in encoded]
-        return torch.stack(losses + map_as_one_batch(self._outline_loss, outlined)).sum()
+        return torch.stack(losses + as_one_batch(self._outline_loss, outlined)).sum()
 
     def _encode(self, part: Part) -> _Encoded:
         with self._mixing_precision():

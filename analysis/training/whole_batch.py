@@ -6,6 +6,7 @@ threads meet at every normalisation, which is applied once to the pixels of all 
 """
 
 import threading
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
@@ -40,24 +41,32 @@ def check_memory(traps: int, pixels: int, precision: torch.dtype, device: torch.
         )
 
 
-def map_as_one_batch(function: Callable[[Given], Result], parts: Sequence[Given]) -> list[Result]:
-    """Applies the function to each part. Every call must pass through the same layers."""
-    if len(parts) < 2:
-        return [function(part) for part in parts]
-    meeting = _Meeting(len(parts))
+class PartThreads:
+    """Keeps a thread for each part from step to step, since cuDNN's plans are kept by thread."""
 
-    def apply(index: int) -> Result | None:
-        try:
-            with _NormalizingTogether(meeting, index):
-                return function(parts[index])
-        except threading.BrokenBarrierError:
-            return None  # the thread that broke the barrier raises the cause
-        except BaseException:
-            meeting.barrier.abort()
-            raise
+    def __init__(self) -> None:
+        self._threads: dict[int, ThreadPoolExecutor] = defaultdict(lambda: ThreadPoolExecutor(1))
 
-    with ThreadPoolExecutor(len(parts)) as pool:
-        return [result for result in pool.map(apply, range(len(parts))) if result is not None]
+    def map_as_one_batch(
+        self, function: Callable[[Given], Result], parts: Sequence[Given]
+    ) -> list[Result]:
+        """Applies the function to each part. Every call must pass through the same layers."""
+        if len(parts) < 2:
+            return [function(part) for part in parts]
+        meeting = _Meeting(len(parts))
+
+        def apply(index: int) -> Result | None:
+            try:
+                with _NormalizingTogether(meeting, index):
+                    return function(parts[index])
+            except threading.BrokenBarrierError:
+                return None  # the thread that broke the barrier raises the cause
+            except BaseException:
+                meeting.barrier.abort()
+                raise
+
+        tasks = [self._threads[index].submit(apply, index) for index in range(len(parts))]
+        return [result for task in tasks if (result := task.result()) is not None]
 
 
 class _Meeting:

@@ -13,7 +13,7 @@ from analysis.training.augment import draw_sample
 from analysis.training.examples import Example
 from analysis.training.loop import Trainer
 from analysis.training.recipe import Recipe
-from analysis.training.whole_batch import check_memory, map_as_one_batch
+from analysis.training.whole_batch import PartThreads, check_memory
 
 CPU = torch.device("cpu")
 PAPER = Architecture.of_preset("paper").model_copy(update={"widths": (8, 8)})
@@ -36,7 +36,7 @@ def test_a_batch_in_parts_has_the_results_gradients_and_statistics_of_one_tensor
     def outcome(sizes):
         torch.manual_seed(0)
         block, traps = ResidualBlock(3, 4, batch_norm=True), torch.randn(6, 3, 8, 10)
-        result = torch.cat(map_as_one_batch(block, traps.split(sizes)))
+        result = torch.cat(PartThreads().map_as_one_batch(block, traps.split(sizes)))
         result.square().mean().backward()
         statistics = [buffer for buffer in block.buffers() if buffer.is_floating_point()]
         return [result, *(weight.grad for weight in block.parameters()), *statistics]
@@ -44,10 +44,19 @@ def test_a_batch_in_parts_has_the_results_gradients_and_statistics_of_one_tensor
     torch.testing.assert_close(outcome([1, 3, 2]), outcome([6]))
 
 
+def test_each_part_keeps_its_thread_from_step_to_step():
+    threads = PartThreads()
+    first, second = (
+        threads.map_as_one_batch(lambda _: threading.current_thread(), range(3)) for _ in range(2)
+    )
+    assert first == second
+    assert len(set(first)) == 3
+
+
 def test_a_failing_part_raises_its_own_error_and_leaves_no_thread_waiting():
     block = ResidualBlock(3, 4, batch_norm=True)
     with pytest.raises(RuntimeError, match="channels"):
-        map_as_one_batch(block, [torch.zeros(1, 3, 8, 8), torch.zeros(1, 2, 8, 8)])
+        PartThreads().map_as_one_batch(block, [torch.zeros(1, 3, 8, 8), torch.zeros(1, 2, 8, 8)])
 
 
 @pytest.mark.parametrize("lengths_px", [[16] * 32, [16, 24, 40, 16] * 8])

@@ -2,6 +2,8 @@
 
 import multiprocessing
 import subprocess
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
 import numpy as np
@@ -54,6 +56,16 @@ def test_a_batch_that_does_not_fit_is_halved_and_gives_the_same_answers(monkeypa
     room = 0
     with pytest.raises(GpuError, match="out of memory"):
         segmenter.predict(CROPS, 3.4)
+
+
+def test_one_lasting_thread_drives_the_gpu_whichever_threads_ask(monkeypatch):
+    drivers = set()
+    pretend_gpu(monkeypatch.setattr, lambda _: drivers.add(threading.current_thread()))
+    segmenter = Segmenter.load()
+    for _ in range(2):
+        with ThreadPoolExecutor(2) as pool:
+            list(pool.map(segmenter.predict, [CROPS[:2]] * 2, [3.4] * 2))
+    assert len(drivers) == 1
 
 
 def test_the_paper_network_takes_one_trap_at_a_time(monkeypatch):

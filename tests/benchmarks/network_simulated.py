@@ -13,15 +13,21 @@ from tests.benchmarks.table import Row, print_rows
 from tests.support.simulated_traps import CHIP, VIEW_UM, held_out_trap
 
 TRAPS = 500
+SETS = [
+    ("reference look, 0.425 µm/px", 0.425, 0),
+    ("reference look, 1.7 µm/px", 1.7, 0),
+    ("random looks, 0.85 µm/px", 0.85, 1),
+]
+"""Each has a title, a pixel size in µm, and the spread of its looks."""
 
 
 class HeldOutTraps:
-    def __init__(self, pixel_size_um, spread):
-        self.pixel_size_um, self.spread = pixel_size_um, spread
+    def __init__(self, pixel_size_um, spread, count):
+        self.pixel_size_um, self.spread, self.count = pixel_size_um, spread, count
         self.label_over_true_length = {}
 
     def traps(self, planes):
-        for number in range(TRAPS):
+        for number in range(self.count):
             trap = held_out_trap(number, self.pixel_size_um, self.spread)
             if trap.length_um:
                 label_um = measure_body(trap.mask, self.pixel_size_um).length_um
@@ -39,14 +45,14 @@ class HeldOutTraps:
             )
 
 
-def accuracy_rows(title, pixel_size_um, spread):
-    source = HeldOutTraps(pixel_size_um, spread)
-    evaluation = evaluate(source, [SHIPPED_WEIGHTS])
+def accuracy_rows(title, pixel_size_um, spread, model=SHIPPED_WEIGHTS, traps=TRAPS):
+    source = HeldOutTraps(pixel_size_um, spread, traps)
+    evaluation = evaluate(source, [model])
     scores, worms = evaluation.summary.models[0], evaluation.tables[0].dropna(subset="dice")
     errors = (worms["length_ratio"] * worms["trap"].map(source.label_over_true_length) - 1).abs()
     dice, f1, volume = scores.mean_dice, scores.weighted_f1, scores.median_volume_error
     length = f"{errors.median():.2%} (95th percentile {errors.quantile(0.95):.2%})"
-    what = f"Network, {TRAPS} simulated traps, {title}"
+    what = f"Network, {traps} simulated traps, {title}"
     return [
         Row(f"{what}: mean Dice", f"{dice:.4f}", "≥ 0.985", dice >= 0.985),
         Row(f"{what}: weighted F1", f"{f1:.4f}", "≥ 0.99", f1 >= 0.99),
@@ -68,12 +74,7 @@ def speed_row():
 
 
 def measure() -> list[Row]:
-    return [
-        *accuracy_rows("reference look, 0.425 µm/px", 0.425, spread=0),
-        *accuracy_rows("reference look, 1.7 µm/px", 1.7, spread=0),
-        *accuracy_rows("random looks, 0.85 µm/px", 0.85, spread=1),
-        speed_row(),
-    ]
+    return [*(row for each in SETS for row in accuracy_rows(*each)), speed_row()]
 
 
 if __name__ == "__main__":

@@ -50,8 +50,8 @@ def outline_rows(title, traps, answers, found):
     ]
 
 
-def measure() -> list[Row]:
-    segmenter, worms = Segmenter.load(device="cpu"), photographs(kept_apart=True)
+def measure(model=None) -> list[Row]:
+    segmenter, worms = Segmenter.load(model), photographs(kept_apart=True)
     rows = []
     for pressed, walls in enumerate(("loose", "pressing")):
         traps = [in_trap(worm, pressed) for worm in worms]

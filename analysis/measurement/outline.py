@@ -43,8 +43,8 @@ def fit_outline(probability: NDArray[np.float32], rough: Mask, pixel_size_um: fl
     edges_um, x_um = edges_px * pixel_size_um, np.arange(edges_px.shape[1]) * pixel_size_um
 
     knots_um = np.linspace(0, x_um[-1], max(round(x_um[-1] / _STEP_UM), 4) + 1)
-    at_knots = (_resampled(v, x_um, knots_um) for v in (edges_um, clarity))
-    fit_um, weights = _robust_fit(*at_knots, slack=slack)
+    knot_edges_um, knot_clarity = (_resampled(v, x_um, knots_um) for v in (edges_um, clarity))
+    fit_um, weights = _robust_fit(knot_edges_um, knot_clarity, slack)
     fit_um, weights = (_resampled(v, knots_um, x_um) for v in (fit_um, weights))
 
     # Where an edge agrees with the fit, its finer detail is kept.

@@ -18,6 +18,7 @@ from pathlib import Path
 import httpx
 import psutil
 
+from acquisition.pressure.record import HoldFile
 from acquisition.simulator.world import read_lasting_state
 from acquisition.store.run_folder import RunFolder
 from acquisition.store.states import ON_RIG_STATES
@@ -33,6 +34,7 @@ REQUEST = {
     "wells": ["A1", "B2", "C3"],
     "protocol": TINY_PROTOCOL | {"fields_per_well": 3},
 }
+_FIELDS = len(REQUEST["wells"]) * REQUEST["protocol"]["fields_per_well"]
 # A kill waits for some steps of the run and then a moment, so that on any machine, however busy,
 # kills fall in every state. A run has about 30 steps, and one with no step falls in a request.
 _MOST_STEPS, _LONGEST_MOMENT_S = 12, 0.15
@@ -97,19 +99,20 @@ class Campaign:
         eventually(lambda: all(map(has_ended, ending)), "the processes to end")
         rig_died = victims != ("worker",)
         left_as = read_lasting_state(daemon.data_dir / "rig")
+        vent_reason = HoldFile(daemon.data_dir / "rig" / "hold.json").read().vent_reason
         self._note_fields()
         if "api" in victims:
             daemon.start()
         dead = {process.pid for process in ending}
         eventually(lambda: dead.isdisjoint(p.pid for p in daemon.processes().values()))
         if rig_died:
-            self._check_restart(left_as)
+            self._check_restart(left_as, vent_reason)
 
     def _steps_made(self):
         """Journal entries and analysed fields. Without end, once only the report is left."""
         data_dir = self.daemon.data_dir
         analysed = len(list(data_dir.glob("*/analysis/*/fields/[A-Z]*/")))
-        if analysed == len(REQUEST["wells"]) * REQUEST["protocol"]["fields_per_well"]:
+        if analysed == _FIELDS:
             return math.inf
         return analysed + sum(j.read_bytes().count(b"\n") for j in data_dir.glob("*/journal.jsonl"))
 
@@ -124,11 +127,15 @@ class Campaign:
         assert self._digests.items() <= digests.items(), "a field was lost or imaged again"
         self._digests = digests
 
-    def _check_restart(self, left_as):
+    def _check_restart(self, left_as, vent_reason):
         now = read_lasting_state(self.daemon.data_dir / "rig")
         assert not now["brightfield"] and not now["gfp"], "a lamp is on"
-        for name in ("x_um", "y_um", "z_um", "setpoint_kpa"):
-            assert now[name] == left_as[name], f"the restart changed {name}"
+        wanted = {name: left_as[name] for name in ("x_um", "y_um", "z_um", "setpoint_kpa")}
+        if vent_reason:  # the kill fell between the decision to vent and the command
+            assert len(self._digests) == _FIELDS, f"an unfinished chip is to vent: {vent_reason}"
+            wanted["setpoint_kpa"] = 0
+        for name, value in wanted.items():
+            assert now[name] == value, f"after the restart, {name} is {now[name]} and not {value}"
         assert ON_RIG_STATES.isdisjoint(run["state"] for run in self.daemon.get("/runs"))
 
     def _check_run(self):

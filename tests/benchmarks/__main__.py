@@ -1,6 +1,6 @@
 """Prints every figure of docs/figures.md, or those named: `python -m tests.benchmarks [NAME...]`.
 
-Use a quiet machine. The whole takes about an hour and a half on 2 cores.
+Use a quiet machine. On 2 cores the whole takes an hour and a half with AVX-512, and longer without.
 """
 
 import os

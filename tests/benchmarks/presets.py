@@ -11,12 +11,14 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from threadpoolctl import threadpool_limits
+
 from analysis.network.model_file import SHIPPED_WEIGHTS, Architecture
 from analysis.training import workflows
 from analysis.training.fitting import MODEL_FILE
 from analysis.training.recipe import Recipe
 from analysis.training.simulated.stream import Simulation
-from analysis.worker.models import load_model, use_threads
+from analysis.worker.models import use_threads
 from tests.benchmarks import network_simulated, real_close_ups
 from tests.benchmarks.table import Row, print_rows
 from tests.support.close_ups import photographs
@@ -47,7 +49,7 @@ def train(preset, folder, recipe):
 
 
 def score(name, model, rows_for):
-    load_model(model)
+    threadpool_limits(1, "blas")  # every core has a process of its own
     use_threads(1)
     return [replace(row, what=f"{name}: {row.what}") for row in rows_for(model=model)]
 

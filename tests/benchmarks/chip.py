@@ -14,6 +14,7 @@ from datetime import datetime, timedelta
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import psutil
 
 from acquisition.simulator.dosing import demo_plate_map
@@ -48,8 +49,8 @@ def _inspect_fields(run_dir, deletes, notes):
 
 
 def _follow(daemon, run_id, pauses):
-    """Returns the three processes' memory in bytes, sampled for each count of stored fields."""
-    processes, memory = daemon.processes().values(), {}
+    """Returns each process's memory in GB, sampled for each count of stored fields."""
+    processes, memory = daemon.processes(), {}
     while not is_at_rest(status := daemon.get(f"/runs/{run_id}")):
         stored = status["progress"]["fields_stored"]
         if pauses and stored == 1 and stored not in memory:
@@ -58,7 +59,8 @@ def _follow(daemon, run_id, pauses):
             time.sleep(2.3)
             daemon.post(f"/runs/{run_id}/resume")
         if status["state"] == "imaging":
-            memory.setdefault(stored, []).append(sum(p.memory_info().rss for p in processes))
+            sizes_gb = {name: each.memory_info().rss / 1e9 for name, each in processes.items()}
+            memory.setdefault(stored, []).append({"all": sum(sizes_gb.values()), **sizes_gb})
         time.sleep(_POLL_S)
     assert status["state"] == "completed", status
     return memory
@@ -130,7 +132,7 @@ def _resource_rows(run, plan, memory, inspected, deleted):
     ]
     used = sum(sizes) + sum(path.stat().st_size for path in others)
     files = sum(file_counts) + len(others) + (len(run.record.wells) + CHIP.rows + 1)
-    peak_gb = max(map(max, memory.values())) / 1e9
+    peak_gb = max(sample["all"] for samples in memory.values() for sample in samples)
     rows = [
         Row(
             "From a field's landing to the worker's start",
@@ -147,12 +149,15 @@ def _resource_rows(run, plan, memory, inspected, deleted):
         ),
     ]
     if len(inspected) == 120:
-        early_gb, late_gb = (
-            np.median([size for n in range(end - 5, end) for size in memory.get(n, [])]) / 1e9
+        early, late = (
+            pd.DataFrame(each for n in range(end - 5, end) for each in memory.get(n, [])).median()
             for end in (13, 120)
         )
-        measured = f"{early_gb:.2f} GB and {late_gb:.2f} GB"
-        rows.append(Row("Memory at fields 10 and 120", measured, "5 %", late_gb < 1.05 * early_gb))
+        measured = "; ".join(
+            f"{name} {gb:.2f} and {late[name]:.2f} GB" for name, gb in early.items()
+        )
+        is_flat = late["all"] < 1.05 * early["all"]
+        rows.append(Row("Memory at fields 10 and 120", measured, "5 % in all", is_flat))
     return rows
 
 

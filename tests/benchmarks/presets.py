@@ -1,6 +1,6 @@
 """Trains both presets alike, and scores them beside the shipped model. It needs a GPU.
 
-`python -m tests.benchmarks.presets DIR` keeps the models in DIR, and trains only those it lacks.
+`python -m tests.benchmarks.presets DIR` keeps the models in DIR, which must hold none yet.
 """
 
 import argparse
@@ -61,8 +61,7 @@ def measure(folder, recipe):
         for each in network_simulated.SETS
     ]
     with ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn")) as pool:
-        lacking = [preset for preset in PRESETS if not models[preset].exists()]
-        for rows in pool.map(partial(train, folder=folder, recipe=recipe), lacking):
+        for rows in pool.map(partial(train, folder=folder, recipe=recipe), PRESETS):
             yield from rows
         named = {**models, "shipped": SHIPPED_WEIGHTS}.items()
         for task in [pool.submit(score, *each, scorer) for scorer in scorers for each in named]:

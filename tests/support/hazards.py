@@ -36,6 +36,7 @@ else:
     _PROCESSES = multiprocessing.get_context("spawn")
 
 ROUNDS = 4
+_MOUNT_ATTEMPTS = 5
 MISHAPS = {
     "kill": 4,
     "damage_a_file": 5,
@@ -158,11 +159,7 @@ class Sequence:
 
     def mend(self, chance):
         if self._away and self._random.random() < chance:
-            hidden = self._data.rename(self._folder / f"mount point {len(self.steps)}")
-            self._away.rename(self._data)
-            self._away = None
-            made = list(local_files(hidden))
-            assert not made, f"written where the disk had been: {made}"
+            self._plug_disk_in()
         faults = ("leaks", "surges", "link_lost", "lamp_missing")
         self._change(**{fault: False for fault in faults if self._random.random() < chance})
 
@@ -310,6 +307,19 @@ class Sequence:
         self.counts[name] += 1
         self._check_pressure()
         return outcome
+
+    def _plug_disk_in(self):
+        """A real mount is one step. Between these two, a write under way can remake the folder."""
+        for attempt in range(_MOUNT_ATTEMPTS):
+            hidden = self._data.rename(self._folder / f"mount point {len(self.steps)}-{attempt}")
+            with suppress(OSError):
+                self._away.rename(self._data)
+                self._away = None
+            made = list(local_files(hidden))
+            assert not made, f"written where the disk had been: {made}"
+            if self._away is None:
+                return
+        raise AssertionError("the data folder keeps being made again")
 
     def _draw(self, weights, count):
         return self._random.choices(list(weights), list(weights.values()), k=count)

@@ -10,6 +10,7 @@ import shutil
 import sys
 import tempfile
 import time
+from contextlib import suppress
 from datetime import datetime, timedelta
 from pathlib import Path
 
@@ -44,7 +45,9 @@ def _inspect_fields(run_dir, deletes, notes):
             size = sum(path.stat().st_size for path in files)
             seen[key] = landed_s, size, len(files), field_problem(run, key)
             if deletes:
-                run.remove_pixels(key)
+                # The rig clears the drafts after its last field, and may delete these files first.
+                with suppress(FileNotFoundError):
+                    run.remove_pixels(key)
     notes.send(seen)
 
 
@@ -189,8 +192,9 @@ def run_chip(protocol="standard", *wells) -> list[Row]:
         ]
 
 
-def measure() -> list[Row]:
-    return [*run_chip("standard"), *run_chip("screen")]
+def measure():
+    for protocol in ("standard", "screen"):
+        yield from run_chip(protocol)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """Prints every figure of docs/figures.md, or those named: `python -m tests.benchmarks [NAME...]`.
 
-Use a quiet machine. On 2 cores the whole takes an hour and a half with AVX-512, and longer without.
+Use a quiet machine. On 2 cores the whole takes two hours with AVX2, and less with AVX-512.
 """
 
 import os
